@@ -31,7 +31,10 @@ def load_policy(
             raise unknown("evaluation setting", key, PROTOCOL)
     settings = changed(folder.settings(), changes)
     if not folder.policy_path.exists():
-        raise InputError(f"{folder.path} has no final policy ({folder.policy_path.name}). Finish the run first.")
+        status = folder.status()
+        finished = status is not None and status.state == "finished"
+        remedy = "The run has finished, so copy that file from where it trained" if finished else "Finish the run first"
+        raise InputError(f"{folder.path} has no final policy ({folder.policy_path.name}). {remedy}.")
     own_plugins = []
     if settings.head == "custom":
         wanted = {record["sha256"] for record in config["plugins"]}

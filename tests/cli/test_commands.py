@@ -42,6 +42,13 @@ def test_evaluate_writes_a_file_of_its_own_with_its_protocol(finished):
     assert_refused(["evaluate", finished.path], finished.path, "cannot be read")
 
 
+def test_a_missing_policy_gets_the_remedy_that_fits(finished):
+    finished.policy_path.unlink()
+    assert_refused(["evaluate", finished.path], finished.path, "copy that file from where it trained")
+    finished.status_path.write_text(json.dumps({"state": "stopped"}))
+    assert_refused(["evaluate", finished.path], finished.path, "Finish the run first")
+
+
 def test_play_films_the_evaluations_first_game(finished, tmp_path):
     final = finished.evaluation_rows()[-1]
     assert f"Scored {final['returns'][0]:g} in" in cli("play", finished.path, "--video", tmp_path / "a.mp4").stdout
