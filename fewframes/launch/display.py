@@ -19,7 +19,9 @@ _LINE_SECONDS = 30.0
 def describe_score(row: dict[str, Any]) -> str:
     games = len(row["returns"])
     normalized = "" if row["human_normalized"] is None else f", human-normalized {row['human_normalized']:.3f}"
-    return f"mean return {row['mean_return']:,.2f} over {games:,} game{'s' * (games != 1)}{normalized}"
+    # A game that is cut early can flatter: Pong's score only falls for an agent that has not learned.
+    capped = f" ({row['capped_games']:,} cut by the frame cap)" if row["capped_games"] else ""
+    return f"mean return {row['mean_return']:,.2f} over {games:,} game{'s' * (games != 1)}{capped}{normalized}"
 
 
 class Display:

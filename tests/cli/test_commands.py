@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from fewframes.config.algorithms import ALGORITHMS
+from fewframes.launch.display import describe_score
 from fewframes.runs.folder import RunFolder
 from tests.launch.test_refusals import assert_refused
 from tests.launch.test_resuming import VERSION_1
@@ -40,6 +41,13 @@ def test_evaluate_writes_a_file_of_its_own_with_its_protocol(finished):
     assert_refused(["evaluate", finished.path, "--set", "n_step=1"], finished.path, "Unknown evaluation setting")
     finished.policy_path.write_bytes(finished.policy_path.read_bytes()[:1000])
     assert_refused(["evaluate", finished.path], finished.path, "cannot be read")
+
+
+def test_a_score_says_how_many_of_its_games_were_cut(finished):
+    row = {"returns": [-4, -21, -2], "mean_return": -9, "human_normalized": None}
+    assert describe_score(row | {"capped_games": 0}).endswith("over 3 games")
+    assert describe_score(row | {"capped_games": 2}).endswith("over 3 games (2 cut by the frame cap)")
+    assert "cut by the frame cap" in cli("evaluate", finished.path, "--set", "max_episode_frames=40").stdout
 
 
 def test_a_missing_policy_gets_the_remedy_that_fits(finished):
