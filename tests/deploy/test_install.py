@@ -1,6 +1,7 @@
 """The install step, the extras and the SkyPilot task, with the real tools. These download packages."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -38,8 +39,31 @@ def test_what_an_image_is_given_installs_in_a_clean_folder_and_knows_the_shipped
 @pytest.mark.parametrize(("extra", "package"), [("cuda", "jax-cuda12-plugin"), ("tpu", "libtpu")])
 def test_an_extra_resolves_beside_launchpad(extra, package):
     platform = ("--python-version", "3.10", "--python-platform", "x86_64-manylinux_2_35")
+    # Asked without the project's settings, so that no fault of theirs can cause the skip.
+    alone = ["uv", "pip", "compile", "--no-config", "--no-deps", *platform, "-"]
+    asked = subprocess.run(alone, input=package, capture_output=True, text=True, env=os.environ | OWN_PYTHON)
+    if asked.returncode and "403 Forbidden" in asked.stderr:
+        pytest.skip(f"the package index refuses {package}")
     pins = run("uv", "pip", "compile", "--quiet", CHECKOUT / "pyproject.toml", "--extra", extra, *platform)
     assert f"\n{package}==" in pins and "\ndm-launchpad==" in pins
+
+
+@needs_uv
+def test_the_run_script_installs_the_pins_and_needs_no_extra(tmp_path):
+    for name in ("fewframes", "scripts", "studies"):
+        shutil.copytree(CHECKOUT / name, tmp_path / name)
+    for name in ("README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, tmp_path)
+    (tmp_path / ".tools/bin").mkdir(parents=True)
+    (tmp_path / ".tools/bin/uv").symlink_to(shutil.which("uv"))
+    project = (CHECKOUT / "pyproject.toml").read_text()
+    project = project.replace("optional-dependencies]\n", 'optional-dependencies]\nimpossible = ["jax<0"]\n')
+    assert "impossible" in project
+
+    command = ["env", "UV_PROJECT_ENVIRONMENT=.venv", tmp_path / "scripts/run", "python", "-c"]
+    for version in ("1.16.0", "1.17.0"):
+        (tmp_path / "pyproject.toml").write_text(re.sub('"six==.*"', f'"six=={version}"', project))
+        assert run(*command, "import fewframes, six; print(six.__version__)", cwd="/") == f"{version}\n"
 
 
 # Only the parser runs, in a process that can open no connection.
