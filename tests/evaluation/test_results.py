@@ -1,0 +1,52 @@
+"""docs/results.md lists every run that `results/` records, with the recorded numbers, and no other."""
+
+import json
+import re
+
+import pytest
+
+import fewframes
+from fewframes.launch.study.file import load_study
+from tests.support import ROOT
+
+RESULTS = ROOT / "results"
+STUDIES = sorted(path.stem for path in RESULTS.glob("*.toml"))
+SECTIONS = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").split("\n## ")
+
+
+def recorded_runs(study):
+    return sorted((RESULTS / study).glob("*/*/seed-*"))
+
+
+def row_of(run):
+    final = json.loads((run / "evaluation.jsonl").read_text().splitlines()[-1])
+    status = json.loads((run / "status.json").read_text())
+    assert final["final"]
+    return [
+        run.parents[1].name,
+        run.parent.name,
+        run.name.removeprefix("seed-"),
+        f"{sum(final['returns']) / len(final['returns']):,.0f}",
+        str(len(final["returns"])),
+        f"{final['human_normalized']:.3f}",
+        f"{status['elapsed_seconds'] / 60:.0f}",
+    ]
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_the_page_has_one_row_for_each_run(study):
+    (section,) = [text for text in SECTIONS if f"The study is `results/{study}.toml`" in text]
+    rows = [re.sub("[`* ]", "", line).split("|")[1:8] for line in section.splitlines() if line.startswith("| `")]
+    assert sorted(rows) == sorted(row_of(run) for run in recorded_runs(study))
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_no_run_of_a_study_is_missing(study):
+    planned = set(map(str, load_study(str(RESULTS / f"{study}.toml")).grid.run_keys()))
+    assert {run.relative_to(RESULTS / study).as_posix() for run in recorded_runs(study)} == planned
+
+
+def test_a_report_counts_every_run():
+    scores = fewframes.load_scores(RESULTS)
+    assert len(scores.to_frame()) == sum(len(recorded_runs(study)) for study in STUDIES) > 0
+    assert not scores.left_out
