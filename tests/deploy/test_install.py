@@ -23,13 +23,17 @@ def run(*command, **options):
     return done.stdout
 
 
-@needs_uv
-def test_what_an_image_is_given_installs_in_a_clean_folder_and_knows_the_shipped_studies(tmp_path):
-    source = tmp_path / "source folder"
+def copy_what_an_image_is_given(source):
     for line in (CHECKOUT / ".dockerignore").read_text().splitlines():
         if line.startswith("!"):
             (source / line[1:]).parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if (CHECKOUT / line[1:]).is_dir() else shutil.copy)(CHECKOUT / line[1:], source / line[1:])
+
+
+@needs_uv
+def test_what_an_image_is_given_installs_in_a_clean_folder_and_knows_the_shipped_studies(tmp_path):
+    source = tmp_path / "source folder"
+    copy_what_an_image_is_given(source)
     run("bash", source / "deploy/install.sh", "cpu", "environment", cwd=tmp_path)
     shutil.rmtree(source)
     assert "910 runs" in run(tmp_path / "environment/bin/fewframes", "study", "table1", "--dry-run", cwd=tmp_path)
@@ -50,10 +54,8 @@ def test_an_extra_resolves_beside_launchpad(extra, package):
 
 @needs_uv
 def test_the_run_script_installs_the_pins_and_needs_no_extra(tmp_path):
-    for name in ("fewframes", "scripts", "studies"):
-        shutil.copytree(CHECKOUT / name, tmp_path / name)
-    for name in ("README.md", "LICENSE"):
-        shutil.copy(CHECKOUT / name, tmp_path)
+    copy_what_an_image_is_given(tmp_path)
+    shutil.copytree(CHECKOUT / "scripts", tmp_path / "scripts")
     (tmp_path / ".tools/bin").mkdir(parents=True)
     (tmp_path / ".tools/bin/uv").symlink_to(shutil.which("uv"))
     project = (CHECKOUT / "pyproject.toml").read_text()

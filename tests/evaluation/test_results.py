@@ -1,12 +1,12 @@
 """docs/results.md lists every run that `results/` records, with the recorded numbers, and no other."""
 
-import json
 import re
 
 import pytest
 
 import fewframes
 from fewframes.launch.study.file import load_study
+from fewframes.runs.folder import RunFolder
 from tests.support import ROOT
 
 RESULTS = ROOT / "results"
@@ -19,8 +19,8 @@ def recorded_runs(study):
 
 
 def row_of(run):
-    final = json.loads((run / "evaluation.jsonl").read_text().splitlines()[-1])
-    status = json.loads((run / "status.json").read_text())
+    folder = RunFolder(run)
+    final = folder.evaluation_rows()[-1]
     assert final["final"]
     return [
         run.parents[1].name,
@@ -29,7 +29,7 @@ def row_of(run):
         f"{sum(final['returns']) / len(final['returns']):,.0f}",
         str(len(final["returns"])),
         f"{final['human_normalized']:.3f}",
-        f"{status['elapsed_seconds'] / 60:.0f}",
+        f"{folder.status().elapsed_seconds / 60:.0f}",
     ]
 
 
