@@ -18,16 +18,18 @@ _MOST_ITEMS_IN_FLIGHT = 2
 class ReverbWriter:
     def __init__(self, client: reverb.Client, settings: Settings, max_priority: Callable[[], float]) -> None:
         self._max_priority = max_priority
-        frames_to_keep = settings.n_step + 3 * STACKED_FRAMES
-        self._writer = client.trajectory_writer(frames_to_keep)
+        self._frames_to_keep = settings.n_step + 3 * STACKED_FRAMES
+        self._writer = client.trajectory_writer(self._frames_to_keep)
         # Longer chunks compress better, but every sample then unpacks frames that it does not need.
         for column in ("frame", "outcome"):
-            self._writer.configure((column,), num_keep_alive_refs=frames_to_keep, max_chunk_length=1)
+            self._writer.configure((column,), num_keep_alive_refs=self._frames_to_keep, max_chunk_length=1)
         side = frame_size_pixels(settings.game)
         self._blank_frame = np.zeros((side, side), np.uint8)
         self._blanks: list[Any] = []
+        self._frames_since_first_blank = 0
 
     def add_frame(self, frame: np.ndarray) -> Any:
+        self._frames_since_first_blank += 1
         return self._append("frame", frame)
 
     def add_transition(self, s_tm1: Stack, a_tm1: int, r_t: float, discount_t: float, s_t: Stack) -> None:
@@ -47,7 +49,12 @@ class ReverbWriter:
     def _column(self, stack: Stack) -> reverb.TrajectoryColumn:
         frames = [reference for reference in stack if reference is not None]
         missing = len(stack) - len(frames)
-        # Reverb reads a reference that is repeated as a longer slice, so each blank of a stack is its own frame.
-        if missing and (not self._blanks or self._blanks[0].expired):
+        return reverb.TrajectoryColumn(frames + self._live_blanks()[:missing] if missing else frames)
+
+    def _live_blanks(self) -> list[Any]:
+        # Age is counted, as `expired` cannot be trusted: an item in flight keeps an old frame only until its receipt.
+        if not self._blanks or self._frames_since_first_blank > self._frames_to_keep:
+            self._frames_since_first_blank = 0
+            # Reverb reads a reference that is repeated as a longer slice, so each blank of a stack is its own frame.
             self._blanks = [self.add_frame(self._blank_frame) for _ in range(STACKED_FRAMES - 1)]
-        return reverb.TrajectoryColumn(frames + self._blanks[:missing])
+        return self._blanks
