@@ -63,9 +63,20 @@ class Status(BaseModel):
     checkpoint_step: int | None = None
     resumed_from_steps: list[int] = []
     resumed_with_changes: list[str] = []  # Another device, machine or package version, or a new episode.
+    diverged_before_at_steps: list[int] = []  # Where earlier starts of this run diverged.
     updated_unix_seconds: float = 0.0
     owner: Owner | None = None
     nodes: dict[str, NodeStatus] = {}
+
+    @property
+    def has_diverged(self) -> bool:
+        """Whether the last start ended with a loss or a parameter that is not finite."""
+        return self.state == "failed" and " DivergedError: " in (self.reason or "")  # As every release words it.
+
+    @property
+    def diverged_at_steps(self) -> list[int]:
+        """Every divergence. A run that was started again and then finished still has its own."""
+        return self.diverged_before_at_steps + ([self.steps] if self.has_diverged else [])
 
     def is_live(self) -> bool:
         """Whether a process is working on the run now. A killed run's file still says `running`."""

@@ -20,6 +20,7 @@ class Cause(Enum):
     """Why a run is in its condition. Each value is the sentence for it, around the verdict's detail."""
 
     RECORDED = "{}"  # By the run itself, or by its study.
+    DIVERGED = "It diverged. {}"
     NO_STATUS = "It has no final evaluation, and no readable status.json yet."
     PROCESS_GONE = "Its process is gone, and left no reason. The same command resumes it."
     SILENT = "Process {}."
@@ -47,6 +48,8 @@ def judge(status: Status | None, has_final_score: bool, stall_timeout_seconds: f
         return Verdict("finished") if has_final_score else Verdict("waiting", Cause.NO_STATUS)
     if status.state == "finished" and not has_final_score:
         return Verdict("damaged", Cause.NO_FINAL_SCORE)
+    if status.has_diverged:
+        return Verdict("failed", Cause.DIVERGED, str(status.reason).partition("DivergedError: ")[2])
     if status.state == "running":
         return _judge_running(status, stall_timeout_seconds)
     return Verdict(status.state, Cause.RECORDED, status.reason) if status.reason else Verdict(status.state)

@@ -137,3 +137,14 @@ def test_a_training_row_without_a_step_is_named(tmp_path):
     write_rows(run.train_path, [{"step": 1}, {}])
     with pytest.raises(InputError, match=r"Row 2 of .*train.jsonl is damaged"):
         run.training_rows()
+
+
+def test_a_divergence_is_a_cause_of_its_own_and_outlasts_a_later_start(tmp_path):
+    run = make_run(tmp_path, score=1.0)
+    reason = "The learner node failed. DivergedError: A priority is not finite at update 7."
+    write_json(run.status_path, {"state": "failed", "steps": 90, "reason": reason, "diverged_before_at_steps": [40]})
+    record = read_run(run)
+    assert record.verdict == ("failed", Cause.DIVERGED, "A priority is not finite at update 7.")
+    assert record.status.diverged_at_steps == [40, 90]
+    write_json(run.status_path, {"state": "finished", "steps": 100_000, "diverged_before_at_steps": [40, 90]})
+    assert read_run(run).status.diverged_at_steps == [40, 90]

@@ -27,6 +27,7 @@ class Progress:
         self._started_seconds = time.monotonic() - (previous.elapsed_seconds if previous else 0.0)
         self._resumed_from = [*previous.resumed_from_steps, job.start_step or 0] if previous else []
         self._changes = list(previous.resumed_with_changes) if previous else []
+        self._diverged_before = previous.diverged_at_steps if previous else []
         if job.machine_changes:
             self._changes.append(f"From step {job.start_step or 0}: {job.machine_changes}")
         self._new_episode = (
@@ -60,6 +61,7 @@ class Progress:
                 "checkpoint_step": next(iter(saved_steps(self._job.folder)), None),
                 "resumed_from_steps": self._resumed_from,
                 "resumed_with_changes": self._changes + ([self._new_episode] if counts.resumed_at_new_episode else []),
+                "diverged_before_at_steps": self._diverged_before,
                 "updated_unix_seconds": time.time(),
                 "owner": self._owner,
                 "nodes": nodes,
