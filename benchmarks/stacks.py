@@ -21,6 +21,7 @@ from fewframes.config.env_spec import builtin_spec
 from fewframes.doctor.speed import GAME, emulator_rate, idle_series
 from fewframes.host.machine import Machine
 from fewframes.launch.stacked.exchange import Exchange, Layout
+from fewframes.launch.supervision.scratch import shared_file
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.packing import Packing
@@ -77,13 +78,10 @@ def idle_stack(machine: Machine, size: int) -> None:
 
 def bytes_per_update(series: Series) -> None:
     """What one run's step puts in the arrays that go to the device. Frame numbers go as 32-bit slots."""
-    with tempfile.TemporaryDirectory() as path:
+    with shared_file() as file:
         sizes = []
         for on_device in (False, True):
-            layout = Layout(
-                Path(path, str(on_device)), 1, _SPEC, series.settings.batch_size, on_device, Transitions(1, 1), []
-            )
-            exchange = Exchange(layout)
+            exchange = Exchange(Layout(file, 0, 1, _SPEC, series.settings.batch_size, on_device, Transitions(1, 1), []))
             sent = [*exchange.batches, exchange.observations, exchange.keys[:, :1], exchange.frames[: int(on_device)]]
             sizes.append(sum(one.size * min(one.itemsize, 4) for one in sent))
     row("Bytes for each update, with frames on the host", "On the device", "Ratio")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fewframes import _USE_WSL, __version__
-from fewframes.config.errors import EnvironmentFailedError, InputError
+from fewframes.config.errors import EnvironmentFailedError, InputError, RunFailedError
 
 _COMMANDS = (
     "train", "config", "list", "evaluate", "play", "baselines", "study", "submit", "doctor", "tail", "report", "theory",
@@ -42,6 +42,6 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
-    except EnvironmentFailedError as error:
+    except (EnvironmentFailedError, RunFailedError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

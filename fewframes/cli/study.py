@@ -25,6 +25,7 @@ StackOption = Annotated[
 
 
 def command(
+    context: typer.Context,
     file: StudyArgument,
     out: OutOption = None,
     jobs: Annotated[
@@ -53,6 +54,7 @@ def command(
     from fewframes.study.file import load_study
     from fewframes.study.packing import pack, parse_stack
     from fewframes.study.plan import Shard, make_plan
+    from fewframes.study.reserving import reserved
     from fewframes.study.runner import Outcome, Runner
     from fewframes.study.timing import measure_speeds
 
@@ -72,8 +74,7 @@ def command(
     series = plan.unfinished_series()
     machine = Machine.here(asked_device or series[0].settings.device)
     packing = pack(machine, series, len(plan.unfinished), jobs, stack_size)
-    if not only_looking:
-        plan.create_folder()
+    records = None if only_looking else context.with_resource(reserved(plan))
     _say(f"{summary.headline(plan)} {summary.describe_packing(machine, packing)}")
     if only_looking:
         _say(f"\n{summary.series_table(plan)}\n")
@@ -84,12 +85,12 @@ def command(
         _say(summary.hours_table(plan, measure_speeds(plan, packing), packing))
     elif dry_run:
         _say(summary.estimate_lines(plan, machine, estimate_speeds(plan, machine, packing), packing))
-    if only_looking:
+    if records is None:
         return
 
     _say(f"Follow it with: fewframes tail {shlex.quote(str(plan.folder.path))}")
     with tracker.following(folders, _say):
-        outcome = Runner(plan, packing, retries, _say).run()
+        outcome = Runner(plan, records, packing, retries, _say).run()
         _say(summary.closing(plan, outcome))
     raise typer.Exit(outcome.exit_status)
 

@@ -10,6 +10,7 @@ from fewframes.runs.verdict import Condition
 STYLES: dict[Condition, str] = {
     "finished": "green",
     "running": "cyan",
+    "paused": "yellow",
     "waiting": "dim",
     "stopped": "yellow",
     "stalled": "bold yellow",

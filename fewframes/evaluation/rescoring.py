@@ -16,6 +16,7 @@ from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.config.wording import listed
 from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
+from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.run_config import PluginRecord, RunConfig, describe_plugins
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def load_stored_policy(
     settings = changed(config.settings, changes)
     step = settings.steps if step is None else operator.index(step)
     path = _policy_path(folder, settings, step)
-    run_catalog = _named_code(config, catalog, [imports] if isinstance(imports, str) else list(imports)).load()
+    run_catalog = _named_code(folder, config, catalog, [imports] if isinstance(imports, str) else list(imports)).load()
 
     from fewframes.agents.factory import make_agent
     from fewframes.environments import make_environment
@@ -84,7 +85,7 @@ def _policy_path(folder: RunFolder, settings: Settings, step: int) -> Path:
     raise InputError(f"{folder.path} has no policy of step {step}.{has}{remedy}")
 
 
-def _named_code(config: RunConfig, catalog: Catalog, imports: list[str]) -> UserCode:
+def _named_code(folder: RunFolder, config: RunConfig, catalog: Catalog, imports: list[str]) -> UserCode:
     """The user's code that the policy needs. A run never imports by itself, so they must have named all of it."""
 
     def named(records: list[PluginRecord], what: str) -> list[Plugin]:
@@ -92,7 +93,7 @@ def _named_code(config: RunConfig, catalog: Catalog, imports: list[str]) -> User
         if not wanted <= {plugin.sha256 for plugin in catalog.plugins}:
             raise InputError(
                 f"This run's {what} is defined by {describe_plugins(records)}. "
-                "Name that file, unchanged, with --plugin."
+                f"Name that file, unchanged, with --plugin.{describe_copies(folder, records)}"
             )
         return [plugin for plugin in catalog.plugins if plugin.sha256 in wanted]
 
@@ -121,6 +122,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores a run again in this process, as `fewframes evaluate` does. Returns the row, with its file as `path`."""
     folder = RunFolder(expand_home(run))
+    first_config = folder.config()
     settings, agent, params, step = load_stored_policy(folder, plugins, imports, set or {}, seed, step)
     if out is not None and Path(out).exists():
         raise InputError(f"{out} exists. Name a new file.")
@@ -136,6 +138,11 @@ def evaluate(
     # A snapshot gets the final score's budget, and not the learning curve's.
     scorer = Scorer(settings.model_copy(update={"curve_eval_steps": settings.eval_steps}), ScoredPolicy.of(agent).act)
     row = scorer.score(params, step, lambda steps: on_progress(steps, settings.eval_steps))
+    if out is None and not (folder.config_path.exists() and folder.config() == first_config):
+        raise InputError(
+            f"{folder.path} was moved, deleted or replaced during the evaluation, so nothing was written there. "
+            f"The mean return was {row['mean_return']:g}."
+        )
     numbered = (parent / f"{number}.json" for number in count(1))
     path = Path(out) if out else next(one for one in numbered if not one.exists())
     write_json(path, row)

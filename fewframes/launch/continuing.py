@@ -18,6 +18,7 @@ from fewframes.runs import checkpoints
 from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import check_same_run, holds_run
+from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.record import read_run
 from fewframes.runs.run_config import RunConfig, describe_plugins
 
@@ -55,7 +56,7 @@ def make_continuation(
     settings = settings.model_copy(update={key: name for key, name in names.items() if name})
     if settings.steps <= before.steps:
         raise InputError(f"{source.path} has {before.steps:,} steps already. --steps is the total, so it must be more.")
-    code = _named_code(stored, settings, catalog)
+    code = _named_code(source, stored, settings, catalog)
     try:
         asked = RunConfig.requested(settings.model_copy(update={"steps": before.steps}), code, stored.variant)
         check_same_run(source, stored, asked)
@@ -76,11 +77,12 @@ def make_continuation(
     return Request(settings, folder, code, notices, variant or stored.variant, source)
 
 
-def _named_code(stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:
+def _named_code(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:
     """The run's own code, which the user must have named, since opening a run imports nothing."""
     records = [*stored.plugins, *stored.environment_plugins]
     if not {record.sha256 for record in records} <= {plugin.sha256 for plugin in catalog.plugins}:
-        raise InputError(f"That run used {describe_plugins(records)}. Name each file, unchanged, with --plugin.")
+        remedy = f"Name each file, unchanged, with --plugin.{describe_copies(source, records)}"
+        raise InputError(f"That run used {describe_plugins(records)}. {remedy}")
     code = catalog.code_for(settings.algorithm, settings.game)
     if stored.environment_module and not code.environment_module:
         raise InputError(

@@ -3,7 +3,8 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import psutil
@@ -22,15 +23,19 @@ from fewframes.host.machine import usable_cores
 from fewframes.launch.display import Display
 from fewframes.launch.records import continuation_entries, differences_from_first_start, make_config
 from fewframes.launch.request import Request
-from fewframes.launch.supervision.job import Job, scratch_folder
+from fewframes.launch.supervision.job import Job
+from fewframes.launch.supervision.scratch import scratch_folder, shared_file
 from fewframes.launch.supervision.watch import RunWatch
 from fewframes.runs.continuation import copy_history
 from fewframes.runs.files import write_json
-from fewframes.runs.opening import check_same_run, holds_run, locked
+from fewframes.runs.holding import locked
+from fewframes.runs.opening import check_same_run, holds_run
+from fewframes.runs.plugin_copies import keep_copies
 from fewframes.runs.record import read_run
-from fewframes.runs.resuming import Start, find_start, remove_partial_files, rewind
+from fewframes.runs.resuming import Start, discard, find_start, remove_partial_files, rewind
 from fewframes.runs.status import Status
 from fewframes.runs.tensorboard import EventMirror
+from fewframes.runs.verdict import Cause
 
 _LONG_SECONDS = 3 * 3600
 _MOST_CORES_FOR_AN_UPDATE = 8  # An allowance: a batch of 32 keeps few more busy.
@@ -39,13 +44,24 @@ _MOST_CORES_FOR_AN_UPDATE = 8  # An allowance: a batch of 32 keeps few more busy
 def is_finished(request: Request) -> bool:
     """Whether there is nothing left to do. Refuses a folder whose run is damaged, or is another one."""
     folder = request.folder
-    if not holds_run(folder):
+    if not holds_run(folder) or _gives_way(request):
         return False
-    check_same_run(folder, folder.run_config(), request.config)
     record = read_run(folder)
-    record.refuse_if_damaged()
+    if record.verdict.cause != Cause.NO_FINAL_SCORE:  # The policy can be scored again.
+        record.refuse_if_damaged()
     can_restore_status = record.status is None and folder.policy_path.exists()
     return record.final is not None and not can_restore_status
+
+
+def _gives_way(request: Request) -> bool:
+    """Whether the folder's run has other settings and has saved nothing. If it has saved anything, it is refused."""
+    try:
+        check_same_run(request.folder, request.folder.run_config(), request.config)
+    except InputError:
+        if read_run(request.folder).has_saved_nothing:
+            return True
+        raise
+    return False
 
 
 @contextmanager
@@ -61,30 +77,36 @@ def started_run(
     # Asked before the folder is made, so that a refusal leaves nothing. A run that is only to be scored needs none.
     network = None if folder.policy_path.exists() else _prepare_launchpad(settings, platform)
 
-    with locked(folder), scratch_folder() as scratch:
+    with ExitStack() as resources:
+        held = resources.enter_context(locked(folder))
+        headline, folder = _headline(request, platform, stacked), held.folder
+        request = replace(request, folder=folder)
         # Another process may have begun or finished the run while this one waited for the lock.
         if is_finished(request):
             yield None
             return
-        start = find_start(folder, settings) if holds_run(folder) else Start(None)
+        is_new = not holds_run(folder) or _gives_way(request)
+        start = Start(None) if is_new else find_start(folder, settings)
+        if is_new and holds_run(folder):
+            start.notices.append("The folder's last run had other settings and saved nothing. This one replaces it.")
         if start.step != settings.steps:
             network = network or _prepare_launchpad(settings, platform)
         private_network, warnings = network or (False, [])
-        start, lost_snapshots = _open(request, platform, start)
+        start, lost_snapshots = _open(request, platform, start, is_new)
         warnings += lost_snapshots
         config = folder.run_config()
         machine_changes = differences_from_first_start(config, settings, platform)
         if machine_changes:
             warnings.append(f"Warning: {machine_changes}. The run goes on, but not bit for bit as it would have there.")
-        for line in (_headline(request, platform, stacked), *request.notices, *start.notices, *warnings):
+        for line in (headline, *request.notices, *start.notices, *warnings):
             display.say(line)
         for line in (*_shortages(request, config.spec), *_long_wait(settings, config.spec, platform, start)):
             display.say(line)
         job = Job(
             settings=settings,
             spec=config.spec,
-            run_path=folder.path.resolve(),
-            scratch=scratch,
+            run_path=folder.path,
+            scratch=resources.enter_context(scratch_folder()),
             code=request.code,
             platform=platform,
             start_step=start.step,
@@ -93,6 +115,7 @@ def started_run(
             supervisor_pid=os.getpid(),
             stacked=stacked,
         )
+        job.shared_files = {name: resources.enter_context(shared_file()) for name in job.shared_file_names}
         mirror, scored_before = EventMirror(folder), {row["step"] for row in folder.evaluation_rows()}
 
         def on_status(status: Status) -> None:
@@ -104,7 +127,7 @@ def started_run(
             display.show_status(status)
 
         with closing(mirror):
-            yield RunWatch(job, on_status)
+            yield RunWatch(job, held, on_status)
 
 
 def _prepare_launchpad(settings: Settings, platform: str) -> tuple[bool, list[str]]:
@@ -115,13 +138,15 @@ def _prepare_launchpad(settings: Settings, platform: str) -> tuple[bool, list[st
     return decide_isolation(settings.isolate, platform)
 
 
-def _open(request: Request, platform: str, start: Start) -> tuple[Start, list[str]]:
+def _open(request: Request, platform: str, start: Start, is_new: bool) -> tuple[Start, list[str]]:
     """Makes the folder ready. Returns where the run begins, and warnings."""
     settings, folder, source = request.settings, request.folder, request.source
     try:
-        if not holds_run(folder):
+        if is_new:
             config = make_config(request.config, exact_spec(settings), platform)
+            discard(folder)
             write_json(folder.config_path, config | (continuation_entries(source) if source else {}))
+        keep_copies(folder, request.code.plugins)
         if source and start.step is None:
             remove_partial_files(folder)
             step = copy_history(source, folder)

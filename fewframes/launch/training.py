@@ -4,7 +4,7 @@ import math
 import signal
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from fewframes.launch.supervision.stop import StopRequest
 from fewframes.launch.supervision.supervisor import POLL_SECONDS, STATUS_SECONDS, supervise
 from fewframes.launch.supervision.watch import Outcome
 from fewframes.launch.tracking.tracker import Tracker
+from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
 
 
@@ -116,36 +117,39 @@ def execute(
         raise InputError(f"on_evaluation takes a function of one row, not {on_evaluation!r}.")
     callback, tracker = EvaluationCallback(on_evaluation, stop), Tracker(wandb)
     with closing(Display(request.settings, quiet=quiet)) as display, ExitStack() as tracking:
-        outcome = None
         if is_finished(request):
             display.say(f"{request.folder.path} is already finished.")
             tracking.enter_context(tracker.following([request.folder], display.say))
-        else:
-            with started_run(request, display, on_evaluation=callback) as watch:
-                tracking.enter_context(tracker.following([request.folder], display.say))
-                # A callback should hear of a score soon, so that little is trained after it says to stop.
-                outcome = supervise(watch, stop, POLL_SECONDS if on_evaluation else STATUS_SECONDS) if watch else None
-        display.close()
-        try:
-            result = report_outcome(request, outcome, display)
-        except RunStoppedError:
-            if not (outcome and stop.by) or stop.at_once:
-                raise
-            status = outcome.status
-            result = RunResult(request.folder.path, status.steps, status.updates, math.nan, None, None, finished=False)
+            return report_outcome(request.folder, None, display)
+        with started_run(request, display, on_evaluation=callback) as watch:
+            tracking.enter_context(tracker.following([request.folder], display.say))
+            if watch is None:
+                return report_outcome(request.folder, None, display)
+            # A callback should hear of a score soon, so that little is trained after it says to stop.
+            outcome = supervise(watch, stop, POLL_SECONDS if on_evaluation else STATUS_SECONDS)
+            display.close()
+            if (path := watch.held.path) != request.folder.path:
+                display.say(f"The run's folder has moved to {path}. From now on, give that as --out.")
+            try:
+                result = replace(report_outcome(watch.held.folder, outcome, display), path=path)
+            except RunStoppedError:
+                if not stop.by or stop.at_once:
+                    raise
+                status = outcome.status
+                result = RunResult(path, status.steps, status.updates, math.nan, None, None, finished=False)
         if callback.error:
             raise callback.error
         return result
 
 
-def report_outcome(request: Request, outcome: Outcome | None, display: Display) -> RunResult:
+def report_outcome(folder: RunFolder, outcome: Outcome | None, display: Display) -> RunResult:
     """Shows the final score, or raises for a run that failed or was stopped."""
     if outcome:
-        _raise_unless_finished(outcome, request, display)
-    folder, steps, updates = request.folder, request.settings.steps, request.settings.total_updates
+        _raise_unless_finished(outcome, folder, display)
     record = read_run(folder)
     record.refuse_if_damaged()
-    assert record.final
+    assert record.final and record.config
+    steps, updates = record.config.settings.steps, record.config.settings.total_updates
     row = next(row for row in folder.evaluation_rows() if row["step"] == steps)
     display.say(f"Final score after {steps:,} steps and {updates:,} updates: {describe_score(row)}")
     params_sha256 = record.status.params_sha256 if record.status else None
@@ -154,11 +158,13 @@ def report_outcome(request: Request, outcome: Outcome | None, display: Display) 
     )
 
 
-def _raise_unless_finished(outcome: Outcome, request: Request, display: Display) -> None:
+def _raise_unless_finished(outcome: Outcome, folder: RunFolder, display: Display) -> None:
     status = outcome.status
     if status.state == "finished":
         return
-    if request.folder.policy_path.exists():
+    if outcome.folder_is_lost:
+        saved = ""
+    elif folder.policy_path.exists():
         saved = "Training is complete; the same command resumes the evaluation."
     elif status.checkpoint_step is None:
         saved = "There is no checkpoint yet; the same command starts again."

@@ -45,6 +45,13 @@ def write_json(path: Path, value: Any, *, durable: bool = True) -> None:
         file.write(json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
 
 
+def overwrite_json(path: Path, value: Any) -> None:
+    """Writes over a file in place, which a full disk allows. A kill may leave a mix."""
+    with path.open("r+b") as file:
+        file.write(_line(value))
+        file.truncate()
+
+
 def read_json(path: Path) -> Any:
     """Parses bytes, so that a byte order mark from an editor does no harm."""
     return json.loads(path.read_bytes())

@@ -1,6 +1,7 @@
 """Where things are in a run folder, and how its records are read. docs/run-folder.md describes the format."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ class RunFolder:
         self.logs = self.path / "logs"
         self.tensorboard = self.path / "tensorboard"
         self.rescored = self.path / "rescored"
+        self.plugins = self.path / "plugins"
 
     def config(self) -> dict[str, Any]:
         """config.json as it is stored: every setting, and what the run was made with."""
@@ -70,7 +72,14 @@ class RunFolder:
             return None
 
     def training_rows(self) -> list[dict[str, Any]]:
-        return _rows(self.train_path)
+        rows = _rows(self.train_path)
+        for number, (earlier, row) in enumerate(pairwise(rows), 2):
+            if row["step"] <= earlier["step"]:
+                raise InputError(
+                    f"Row {number} of {self.train_path} is damaged: it repeats or precedes step {earlier['step']:,}, "
+                    "as if two runs had written to it. Restore the file, or train again."
+                )
+        return rows
 
     def evaluation_rows(self) -> list[dict[str, Any]]:
         return _rows(self.evaluation_path)

@@ -1,19 +1,13 @@
 """Deciding whether a run may use a folder. A refusal changes nothing in it."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-
-import filelock
 
 from fewframes.config.errors import InputError
 from fewframes.runs.files import PARTIAL_SUFFIX
 from fewframes.runs.folder import RunFolder
+from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.run_config import RunConfig, describe_plugins
-
-# A run that was killed a moment ago may still hold its lock.
-_LOCK_WAIT_SECONDS = 3.0
 
 
 def is_url(path: Path) -> bool:
@@ -60,36 +54,14 @@ def _refuse_differences(folder: RunFolder, stored: RunConfig, asked: RunConfig, 
     lines = [f"  {key}: {there.get(key)} there, {now.get(key)} now" for key in keys]
     if stored.label != asked.label and stored.settings.algorithm == asked.settings.algorithm:
         lines.append(f"  variant: {stored.label} there, {asked.label} now")
+    changed_plugins = []
     for kind in ("plugins", "environment_plugins"):
         plugins_there, plugins_now = getattr(stored, kind), getattr(asked, kind)
         if {plugin.sha256 for plugin in plugins_there} != {plugin.sha256 for plugin in plugins_now}:
             lines.append(f"  {kind}: {describe_plugins(plugins_there)} there, {describe_plugins(plugins_now)} now")
+            changed_plugins += plugins_there
     if stored.environment_module != asked.environment_module:
         lines.append(f"  environment_module: {stored.environment_module} there, {asked.environment_module} now")
     if lines:
         heading, remedy = f"{folder.path} holds a run with other settings:", "Repeat those, or use another folder."
-        raise InputError("\n".join([heading, *lines, remedy]))
-
-
-@contextmanager
-def locked(folder: RunFolder) -> Iterator[None]:
-    """Holds the folder's lock, creating the folder if need be. The system frees the lock if this process dies."""
-    lock_is_new = not folder.lock_path.exists()
-    lock = filelock.FileLock(folder.lock_path, timeout=_LOCK_WAIT_SECONDS)
-    try:
-        folder.path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except filelock.Timeout:
-        owner = status.owner if (status := folder.status()) else None
-        who = f" (process {owner.pid} on {owner.host})" if owner else ""
-        raise InputError(f"{folder.path} is in use by a live run{who}. `fewframes tail` follows it.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder.path}: {error.strerror}.") from None
-    try:
-        yield
-    except InputError:
-        if lock_is_new:
-            folder.lock_path.unlink(missing_ok=True)
-        raise
-    finally:
-        lock.release()
+        raise InputError("\n".join([heading, *lines, remedy + describe_copies(folder, changed_plugins)]))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from fewframes.config.errors import InputError
+from fewframes.runs.checkpoints import saved_steps
 from fewframes.runs.evaluations import Evaluation, parse_evaluations
 from fewframes.runs.files import Cached, read_rows
 from fewframes.runs.folder import RunFolder
@@ -25,6 +26,15 @@ class RunRecord:
     def final(self) -> Evaluation | None:
         """The run's score. Only a finished run has one."""
         return self.evaluations[-1] if self.verdict.condition == "finished" else None
+
+    @property
+    def has_saved_nothing(self) -> bool:
+        """Whether the run ended before its first checkpoint, so that another may take its folder and lose nothing."""
+        status, folder = self.status, self.folder
+        if self.verdict.condition not in ("waiting", "stopped", "died", "failed"):
+            return False
+        has_saved = saved_steps(folder) or folder.policy_path.exists() or any(one.final for one in self.evaluations)
+        return not has_saved and (status is None or status.checkpoint_step is None)
 
     def refuse_if_damaged(self) -> None:
         if self.verdict.condition == "damaged":

@@ -7,7 +7,7 @@ from pathlib import Path
 from fewframes.config.errors import InputError
 from fewframes.config.settings import Settings
 from fewframes.runs import checkpoints
-from fewframes.runs.arrays import DamagedError, load_arrays
+from fewframes.runs.arrays import DamagedError, arrays_sha256, load_arrays
 from fewframes.runs.files import PARTIAL_SUFFIX, write_rows
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
@@ -22,7 +22,9 @@ class Start:
 
 def find_start(folder: RunFolder, settings: Settings) -> Start:
     """The final policy if it is valid, else the latest checkpoint that passes its checksums. Writes nothing."""
-    if _is_valid(folder.policy_path):
+    record = read_run(folder)
+    status = record.status
+    if _is_valid(folder.policy_path, status.params_sha256 if status else None):
         return Start(settings.steps, ["Training is complete. Resuming the evaluation."])
     problems = ["The final policy is damaged."] if folder.policy_path.exists() else []
     for step in checkpoints.saved_steps(folder):
@@ -32,8 +34,8 @@ def find_start(folder: RunFolder, settings: Settings) -> Start:
             source = "the earlier checkpoint of step" if problems else "step"
             return Start(step, [*problems, f"Resuming from {source} {step:,}."])
 
-    record = read_run(folder)
-    status = record.status
+    if not problems and status and status.state == "finished":
+        problems.append("The run has finished, but has neither its final score nor policy.npz.")
     if not problems and status and status.checkpoint_step is not None:
         problems.append(f"The checkpoint of step {status.checkpoint_step:,} is missing.")
     if not problems and any(one.final for one in record.evaluations):
@@ -73,12 +75,20 @@ def rewind(folder: RunFolder, settings: Settings, step: int | None) -> list[str]
     return warnings
 
 
-def _is_valid(policy: Path) -> bool:
+def _is_valid(policy: Path, sha256: str | None = None) -> bool:
     try:
-        load_arrays(policy)
+        arrays = load_arrays(policy)
     except DamagedError:
         return False
-    return True
+    return sha256 is None or sha256 == arrays_sha256(arrays)
+
+
+def discard(folder: RunFolder) -> None:
+    """Removes the records of a run that has saved nothing, but for config.json, which the next run's then replaces."""
+    for path in (folder.evaluation_path, folder.train_path, folder.status_path):
+        path.unlink(missing_ok=True)
+    for path in (folder.snapshots, folder.checkpoints, folder.plugins, folder.rescored, folder.path / "wandb"):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def remove_partial_files(folder: RunFolder) -> None:

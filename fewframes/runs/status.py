@@ -44,6 +44,16 @@ class Owner(BaseModel):
         except psutil.AccessDenied:
             return False
 
+    def is_suspended(self) -> bool:
+        return self.host == socket.gethostname() and is_suspended(self.pid)
+
+
+def is_suspended(pid: int) -> bool:
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    except psutil.Error:
+        return False
+
 
 class Status(BaseModel):
     state: State
@@ -82,4 +92,4 @@ class Status(BaseModel):
         """Whether a process is working on the run now. A killed run's file still says `running`."""
         if self.state != "running" or self.owner is None or self.owner.is_gone():
             return False
-        return time.time() - self.updated_unix_seconds < SILENCE_MEANS_DEAD_SECONDS
+        return self.owner.is_suspended() or time.time() - self.updated_unix_seconds < SILENCE_MEANS_DEAD_SECONDS

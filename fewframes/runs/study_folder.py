@@ -59,6 +59,7 @@ class StudyFolder:
         self.logs = self.records / "logs"
         self.claims = self.records / "claims"
         self.failures = self.records / "failures"
+        self.reservations = self.records / "reservations"
         self.slurm = self.records / "slurm"
 
     def run(self, key: RunKey) -> RunFolder:

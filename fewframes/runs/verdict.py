@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from fewframes.config.wording import format_duration
 from fewframes.runs.status import Status
 
-Condition = Literal["finished", "running", "waiting", "stopped", "stalled", "died", "failed", "damaged"]
+Condition = Literal["finished", "running", "paused", "waiting", "stopped", "stalled", "died", "failed", "damaged"]
 TROUBLE: tuple[Condition, ...] = ("failed", "died", "stalled", "damaged")
-WORKING: tuple[Condition, ...] = ("running", "stalled")
+WORKING: tuple[Condition, ...] = ("running", "paused", "stalled")
 
 # A live run writes its status every second.
 _SILENCE_MEANS_STALLED_SECONDS = 30.0
@@ -23,11 +23,12 @@ class Cause(Enum):
     DIVERGED = "It diverged. {}"
     NO_STATUS = "It has no final evaluation, and no readable status.json yet."
     PROCESS_GONE = "Its process is gone, and left no reason. The same command resumes it."
+    SUSPENDED = "Process {} is suspended, as by Ctrl-Z. `fg` continues it."
     SILENT = "Process {}."
     NO_PROGRESS = "No progress for {}."
     BAD_CONFIG = "Its settings cannot be read. {}"
     BAD_EVALUATIONS = "Its evaluation.jsonl is damaged. {} Restore the file, or delete that line."
-    NO_FINAL_SCORE = "It has finished, but evaluation.jsonl has no final evaluation."
+    NO_FINAL_SCORE = "It has finished, but evaluation.jsonl has no final evaluation. The same command scores it again."
     MISPLACED = "The folder holds a run of {}."
 
 
@@ -59,6 +60,8 @@ def _judge_running(status: Status, stall_timeout_seconds: float) -> Verdict:
     owner, silent_seconds = status.owner, time.time() - status.updated_unix_seconds
     if owner is None or owner.is_gone():
         return Verdict("died", Cause.PROCESS_GONE)
+    if owner.is_suspended():
+        return Verdict("paused", Cause.SUSPENDED, str(owner.pid))
     if silent_seconds > _SILENCE_MEANS_STALLED_SECONDS:
         silence = f"{owner.pid} on {owner.host} has been silent for {format_duration(silent_seconds)}"
         exists = owner.host == socket.gethostname()

@@ -7,15 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.imports import launchpad_installed
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import check_same_run, check_same_series, is_url
-from fewframes.runs.record import read_run
+from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig
 from fewframes.runs.study_folder import Grid, RunKey, StudyFolder
+from fewframes.runs.verdict import Cause
 from fewframes.study.file import Study
 from fewframes.study.series import Series
+
+SAME_SETTINGS = (
+    "All runs of a series in one study folder must have the same settings. "
+    "To keep both, give the new ones a [variants.NAME] table."
+)
 
 
 class Shard(NamedTuple):
@@ -58,6 +65,12 @@ class Plan:
     def check_finished_run(self, key: RunKey, stored: RunConfig) -> None:
         check_same_series(self.folder.run(key), stored, self.study.series[key.series].config_for(key))
 
+    def has_diverged(self, key: RunKey, record: RunRecord) -> bool:
+        """Whether the run diverged with the settings that the study now asks for."""
+        asked = self.study.series[key.series].config_for(key)
+        same = record.config is not None and record.config.series_key == asked.series_key
+        return same and record.verdict.cause == Cause.DIVERGED
+
     def check_runtimes(self) -> None:
         for series in self.unfinished_series():
             if series.settings.runtime == "launchpad" and not launchpad_installed():
@@ -75,7 +88,7 @@ class Plan:
 
 def make_plan(study: Study, out: Path | None, shard: Shard) -> Plan:
     """The runs that are left to do. Writes nothing."""
-    folder = StudyFolder(out.expanduser() if out else Path("runs", study.name))
+    folder = StudyFolder(expand_home(out) if out else Path("runs", study.name))
     asked_for = set(study.grid.run_keys())
     try:
         _check_destination(folder.path)
@@ -111,10 +124,8 @@ def _finished_keys(folder: StudyFolder, series: Series, asked_for: set[RunKey]) 
         try:
             check(record.folder, record.config, series.config_for(key, record.config))
         except InputError as error:
-            raise InputError(
-                f"{error}\nAll runs of {series.name} in one study folder must have the same settings. "
-                "To keep both, give the new ones a [variants.NAME] table."
-            ) from None
+            if not record.has_saved_nothing:
+                raise InputError(f"{error}\n{SAME_SETTINGS}") from None
         if record.final:
             finished.append(key)
     return finished

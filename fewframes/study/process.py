@@ -150,6 +150,8 @@ class RunProcess:
             return f"Killed by signal {-code} ({signal.strsignal(-code)})."
         if status and status.reason and status != self._status_before:
             return status.reason
+        if code == 0:
+            return "Its folder was moved away while it ran."
         _, refused, message = f"\n{output}".rpartition("\nError: ")
         if refused:
             return message

@@ -4,18 +4,20 @@ import signal
 import subprocess
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import NoReturn
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from fewframes.config.errors import InputError
+from fewframes.config.errors import InputError, RunFailedError
 from fewframes.config.wording import format_duration
 from fewframes.host.signals import SAME_KEYPRESS_SECONDS, signals_to_handle
 from fewframes.runs.folder import RunFolder
+from fewframes.runs.holding import HeldFolder
 from fewframes.runs.record import read_run
-from fewframes.runs.study_folder import RunKey
+from fewframes.runs.study_folder import RunKey, StudyFolder
 from fewframes.study.packing import Packing, can_stack, stack_mates
 from fewframes.study.plan import Plan
 from fewframes.study.process import Assignment, RunProcess, changed_plugin, start_runs
@@ -24,6 +26,7 @@ from fewframes.study.slots import Slot
 _POLL_SECONDS = 0.1
 _RECHECK_SECONDS = 1.0
 _REFUSED = 2
+_NOT_RETRIED = "It is not tried again, since replacing the seeds that diverge would flatter an agent."
 
 
 @dataclass
@@ -38,10 +41,11 @@ class Outcome:
 
 
 @contextmanager
-def caught_signals() -> Iterator[list[int]]:
-    """A list that collects the stop signals as they arrive."""
+def caught_signals(numbers: Iterable[int] = ()) -> Iterator[list[int]]:
+    """A list that collects those signals, or else the stop signals, as they arrive."""
     received: list[int] = []
-    previous = {one: signal.signal(one, lambda number, _: received.append(number)) for one in signals_to_handle()}
+    numbers = numbers or signals_to_handle()
+    previous = {one: signal.signal(one, lambda number, _: received.append(number)) for one in numbers}
     try:
         yield received
     finally:
@@ -50,7 +54,10 @@ def caught_signals() -> Iterator[list[int]]:
 
 
 class Runner:
-    def __init__(self, plan: Plan, packing: Packing, retries: int, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, plan: Plan, records: HeldFolder, packing: Packing, retries: int, say: Callable[[str], None]
+    ) -> None:
+        self._records = records
         self._plan, self._folder, self._retries, self._say = plan, plan.folder, retries, say
         self._packing, self._free_slots = packing, deque(packing.slots)
         self._busy_slots: dict[subprocess.Popen[bytes], Slot] = {}
@@ -64,19 +71,59 @@ class Runner:
         self._outcome = Outcome(finished=len(plan.keys) - len(plan.unfinished))
 
     def run(self) -> Outcome:
-        with caught_signals() as signals:
+        """Raises RunFailedError if the study's folder leaves its path."""
+        with caught_signals() as signals, caught_signals([signal.SIGTSTP]) as pauses:
             try:
                 while not signals and (self._queue or self._busy_slots or self._busy_elsewhere):
                     self._recheck()
-                    while self._queue and self._free_slots and not signals:
+                    while self._queue and self._free_slots and not signals and self._is_in_place():
                         self._fill_slot()
                     time.sleep(_POLL_SECONDS)
+                    if pauses:
+                        pauses.clear()
+                        self._pause()
+                    if not self._is_in_place():
+                        self._give_up_folder()
                     if not signals:
                         self._collect()
             finally:
                 self._outcome.stop_signal = signals[0] if signals else None
                 self._stop(signals)
         return self._outcome
+
+    def _pause(self) -> None:
+        """Ctrl-Z. Each run pauses while its supervisor is suspended."""
+        self._signal_all(signal.SIGSTOP)
+        handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTSTP)
+        signal.signal(signal.SIGTSTP, handler)
+        if self._is_in_place():
+            self._signal_all(signal.SIGCONT)
+
+    def _signal_all(self, number: int) -> None:
+        for process in self._busy_slots:
+            process.send_signal(number)
+
+    def _is_in_place(self) -> bool:
+        return self._records.find() == self._folder.records
+
+    def _give_up_folder(self) -> NoReturn:
+        """Ends the runs without looking at the old path, which may be another study's by now."""
+        records = self._records.find()
+        moved = StudyFolder(records.parent) if records else None
+        for run in self._active:
+            # One that has not yet taken its folder would make it anew at the old path.
+            has_folder = moved and _is_live(moved.run(run.key))
+            run.process.send_signal(signal.SIGTERM if has_folder else signal.SIGKILL)
+        self._signal_all(signal.SIGCONT)
+        while self._busy_slots:
+            self._busy_slots.popitem()[0].wait()
+        self._active.clear()
+        if moved:
+            raise RunFailedError(
+                f"The study's folder has moved to {moved.path}. Its runs have stopped; resume with that --out."
+            )
+        raise RunFailedError(f"The study's folder {self._folder.path} was deleted or replaced. Its runs have ended.")
 
     def _recheck(self) -> None:
         """Tries again the runs that others had, and passes on each of the runs' warnings once."""
@@ -129,6 +176,8 @@ class Runner:
             elif record.config and record.final:
                 self._plan.check_finished_run(key, record.config)
                 self._finish(key, "by another process")
+            elif self._plan.has_diverged(key, record):
+                self._fail(key, f"{record.verdict.reason}\n{_NOT_RETRIED}")
             elif plugin := changed_plugin(series, key.game):
                 self._fail(key, f"The plugin {plugin} has changed since the study started.")
             else:
@@ -152,10 +201,16 @@ class Runner:
     def _collect(self, stopping: bool = False) -> None:
         gone = [process for process in self._busy_slots if process.poll() is not None]
         for ended in [one for one in self._active if one.exit_status() is not None]:
-            key, code = ended.key, ended.exit_status()
-            if code == 0 and (final := read_run(ended.run).final):
+            key, code, record = ended.key, ended.exit_status(), read_run(ended.run)
+            if code == 0 and record.config and record.final:
                 duration = format_duration(time.monotonic() - ended.started_seconds)
-                self._finish(key, f"score {final.mean_return:,.1f}, in {duration}")
+                try:
+                    self._plan.check_finished_run(key, record.config)  # Its folder may have been exchanged.
+                    self._finish(key, f"score {record.final.mean_return:,.1f}, in {duration}")
+                except InputError as error:
+                    self._fail(key, str(error))
+            elif self._plan.has_diverged(key, record):
+                self._fail(key, f"{record.verdict.reason}\n{_NOT_RETRIED}")
             elif stopping:
                 self._report("stopped", key, _stopping_point(ended))
             elif code == _REFUSED and _is_live(ended.run):
@@ -173,15 +228,13 @@ class Runner:
     def _stop(self, signals: list[int]) -> None:
         if self._active:
             self._say("Stopping: each run saves a checkpoint. Ctrl-C again ends them at once.")
-        for process in self._busy_slots:
-            process.terminate()
+        self._signal_all(signal.SIGTERM)
         heed_from_seconds = time.monotonic() + SAME_KEYPRESS_SECONDS
         while self._busy_slots:
             if time.monotonic() < heed_from_seconds:
                 signals.clear()
             if signal.SIGINT in signals:
-                for process in self._busy_slots:
-                    process.kill()
+                self._signal_all(signal.SIGKILL)
             time.sleep(_POLL_SECONDS)
             self._collect(stopping=True)
 

@@ -7,31 +7,29 @@ equal steps and samples equal updates times the batch size.
 
 import json
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewframes.actors.traces import Trace
 from fewframes.launch.supervision.job import Job
+from fewframes.launch.supervision.scratch import SharedFile
 from fewframes.launch.supervision.shared_state import SharedState
 from fewframes.learners.log import ActorStats
-from fewframes.runs.files import read_json, write_json
 
 POLL_SECONDS = 0.002
 
 
-def _take_lines(path: Path) -> list[bytes]:
-    lines = path.read_bytes().splitlines() if path.exists() else []
-    path.unlink(missing_ok=True)
+def _take_lines(file: SharedFile) -> list[bytes]:
+    lines = file.read().splitlines()
+    file.clear()
     return lines
 
 
 class Barrier:
     def __init__(self, job: Job, shared: SharedState) -> None:
         self._job, self._shared = job, shared
-        self._episodes_path = job.scratch / "episodes.jsonl"
-        self._traces_path = job.scratch / "traces.jsonl"
+        self._episodes, self._traces = job.shared_files["episodes"], job.shared_files["traces"]
 
     def claim_step(self) -> bool:
         with self._shared.locked() as counts:
@@ -55,13 +53,12 @@ class Barrier:
         traces: list[Trace],
         largest_reward: float,
     ) -> None:
-        lines = [(self._traces_path, json.dumps(trace.to_json())) for trace in traces]
+        lines = [(self._traces, json.dumps(trace.to_json())) for trace in traces]
         if ended_episode:
-            lines.append((self._episodes_path, json.dumps(ended_episode)))
+            lines.append((self._episodes, json.dumps(ended_episode)))
         with self._shared.locked() as counts:
-            for path, line in lines:
-                with path.open("a", encoding="utf-8") as file:
-                    print(line, file=file)
+            for file, line in lines:
+                file.append(f"{line}\n".encode())
             self._shared.action_counts[action] += 1
             counts.largest_reward = max(counts.largest_reward, largest_reward)
             counts.policy_lag_sum += policy_lag
@@ -71,7 +68,8 @@ class Barrier:
     def wait(self, name: str, state: dict[str, Any]) -> bool:
         """Leaves the actor's state for the checkpoint, and waits for the limit to rise. False at the run's end."""
         counts, limit = self._shared.counts, self._shared.counts.step_limit
-        write_json(self._job.scratch / f"{name}.json", state, durable=False)
+        self._job.shared_files[name].clear()
+        self._job.shared_files[name].append(json.dumps(state).encode())
         self._shared.nodes[name].waiting_at_step = limit
         while counts.step_limit == limit < self._job.settings.steps:
             time.sleep(POLL_SECONDS)
@@ -84,7 +82,7 @@ class Barrier:
         )
 
     def actor_states(self) -> list[dict[str, Any]]:
-        return [read_json(self._job.scratch / f"{name}.json") for name in self._job.actor_names]
+        return [json.loads(self._job.shared_files[name].read()) for name in self._job.actor_names]
 
     def lift(self) -> None:
         settings = self._job.settings
@@ -94,7 +92,7 @@ class Barrier:
 
     def take_actor_stats(self) -> ActorStats:
         with self._shared.locked() as counts:
-            episodes, traces = _take_lines(self._episodes_path), _take_lines(self._traces_path)
+            episodes, traces = _take_lines(self._episodes), _take_lines(self._traces)
             steps, actions = counts.steps, np.array(self._shared.action_counts)
             others = counts.largest_reward, counts.policy_lag_sum, counts.policy_lag_max
             counts.policy_lag_sum = counts.policy_lag_max = 0

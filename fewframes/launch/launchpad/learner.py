@@ -4,15 +4,17 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import reverb
 
-from fewframes.config.batch import ReplaySpec
+from fewframes.config.batch import ReplaySpec, Sample
 from fewframes.launch.launchpad.barrier import POLL_SECONDS, Barrier
 from fewframes.launch.launchpad.parameters import publish
 from fewframes.launch.launchpad.replay import check_counts, save_table
 from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
+from fewframes.learners.learner import Sampler
 from fewframes.learners.loop import LearnerLoop
 from fewframes.learners.updater import LocalUpdater
 from fewframes.reverb_tables.device_ring import ring_beside_learner
@@ -20,6 +22,22 @@ from fewframes.reverb_tables.frame_release import FrameRelease, capacity_beside_
 from fewframes.reverb_tables.frame_ring import FILE_NAME
 from fewframes.reverb_tables.sampler import ReverbSampler
 from fewframes.reverb_tables.stacks_in_items import StacksSampler
+
+
+class _WaitingSampler:
+    """Shows the learner as waiting while it samples. An actor that hangs starves it, by holding back n-step items."""
+
+    def __init__(self, sampler: Sampler, node: NodeState) -> None:
+        self._sampler, self._node = sampler, node
+
+    def sample(self) -> Sample:
+        activity, self._node.activity = self._node.activity, Activity.WAITING
+        sample = self._sampler.sample()
+        self._node.activity = activity
+        return sample
+
+    def update_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
+        self._sampler.update_priorities(keys, priorities)
 
 
 class _LearnerNode:
@@ -40,7 +58,7 @@ class _LearnerNode:
             agent.replay,
             job.folder,
             self._updater,
-            self._sampler,
+            _WaitingSampler(self._sampler, node),
             self._barrier.take_actor_stats,
             job.checkpoint,
             node.tick,

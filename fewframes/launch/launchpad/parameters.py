@@ -14,8 +14,6 @@ from fewframes.host.xla import ALIGNMENT_BYTES
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
 
-_FILE_NAME = "params"
-
 
 def _padded_bytes(leaf: Any) -> int:
     size = leaf.size * leaf.dtype.itemsize
@@ -27,12 +25,10 @@ def publish(job: Job, shared: SharedState, params: Any, updates: int) -> None:
         held = {counts.published_slot, *(shared.nodes[name].params_slot for name in job.actor_names)}
     slot = next(slot for slot in count() if slot not in held)
     arrays = [np.ascontiguousarray(array) for array in jax.device_get(jax.tree.leaves(params))]
-    (path := job.scratch / _FILE_NAME).touch()
-    with path.open("r+b") as file:
-        file.seek(slot * sum(map(_padded_bytes, arrays)))
-        for array in arrays:
-            file.write(array.data)
-            file.write(bytes(_padded_bytes(array) - array.nbytes))
+    file, offset = job.shared_files["params"], slot * sum(map(_padded_bytes, arrays))
+    for array in arrays:
+        file.write_at(offset, array.reshape(-1).view(np.uint8).data)
+        offset += _padded_bytes(array)
     with shared.locked() as counts:
         counts.published_slot, counts.published_updates = slot, updates
 
@@ -41,7 +37,7 @@ class Subscriber:
     """An actor's end."""
 
     def __init__(self, job: Job, shared: SharedState, node: NodeState, template: Any) -> None:
-        self._path, self._shared, self._node = job.scratch / _FILE_NAME, shared, node
+        self._file, self._shared, self._node = job.shared_files["params"], shared, node
         self._leaves, self._structure = jax.tree.flatten(template)
         self._views: dict[int, list[np.ndarray]] = {}
 
@@ -52,7 +48,7 @@ class Subscriber:
             self._node.params_slot = slot
         if slot not in self._views:
             offsets = np.cumsum([0, *map(_padded_bytes, self._leaves)])
-            data = np.memmap(self._path, mode="r", offset=slot * offsets[-1], shape=offsets[-1])
+            data = memoryview(self._file.map())[slot * offsets[-1] :].toreadonly()
             self._views[slot] = [
                 np.ndarray(leaf.shape, leaf.dtype, data, offset)
                 for leaf, offset in zip(self._leaves, offsets[:-1], strict=True)

@@ -7,7 +7,7 @@ from fewframes.launch.stacked.request import StackRequest
 from fewframes.launch.stacked.supervisor import StackSupervisor
 from fewframes.launch.supervision.stop import stop_on_signals
 
-_OPEN_FILES = 4096  # Several for each run, and macOS allows 256 unless asked.
+_OPEN_FILES = 16384  # Several for each run, and macOS allows 256 unless asked.
 
 _soft, _hard = resource.getrlimit(resource.RLIMIT_NOFILE)
 resource.setrlimit(resource.RLIMIT_NOFILE, (max(_soft, min(_hard, _OPEN_FILES)), _hard))

@@ -5,11 +5,9 @@ a checkpoint's arrays, goes as a message instead.
 """
 
 import math
-import mmap
 import socket
 from enum import Enum, auto
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +16,7 @@ from fewframes.config.batch import Field, ReplaySpec, item_format
 from fewframes.config.env_spec import EnvSpec
 from fewframes.evaluation.evaluator import WIDE
 from fewframes.host.xla import ALIGNMENT_BYTES
+from fewframes.launch.supervision.scratch import SharedFile
 
 ROW_IS_READY, MESSAGE_IS_READY = b"r", b"m"
 FRAMES_PER_REQUEST = 2  # A step's own, and the first of the next episode.
@@ -49,7 +48,8 @@ class Failure(NamedTuple):
 class Layout(NamedTuple):
     """All that a worker needs to know of its group and its agent."""
 
-    path: Path
+    file: SharedFile
+    offset_bytes: int  # Of the group's part of the file.
     rows: int
     spec: EnvSpec
     batch_size: int
@@ -84,11 +84,10 @@ class Exchange:
             "actions": ((rows, WIDE), "int32"),
         }
         sizes = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in fields.values()]
-        offsets = np.cumsum([0, *(size + -size % ALIGNMENT_BYTES for size in sizes)])
-        if not layout.path.exists():  # Written out, so that a lack of room is an error now and not a signal later.
-            layout.path.write_bytes(bytes(int(offsets[-1])))
-        with layout.path.open("r+b") as file:
-            memory = mmap.mmap(file.fileno(), 0)
+        offsets = np.cumsum([layout.offset_bytes, *(size + -size % ALIGNMENT_BYTES for size in sizes)])
+        if (missing_bytes := int(offsets[-1]) - layout.file.size_bytes()) > 0:
+            layout.file.append(bytes(missing_bytes))  # So that a lack of room is an error now and not a signal later.
+        memory = layout.file.map()
         arrays: dict[str, np.ndarray] = {
             name: np.ndarray(*fields[name], memory, offset) for name, offset in zip(fields, offsets[:-1], strict=True)
         }

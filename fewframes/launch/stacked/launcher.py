@@ -62,7 +62,7 @@ def _run_learner(stack: StackJob, runs: list[tuple[Job, Channels]], launcher_pid
     die_with_parent(launcher_pid)
     from fewframes.launch.stacked.learner import serve
 
-    serve(runs, stack.frames_on_device, stack.scratch)
+    serve(runs, stack.frames_on_device, stack.exchanges)
 
 
 def _import_environments(games: set[str]) -> None:

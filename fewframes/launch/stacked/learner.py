@@ -4,7 +4,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,6 +19,7 @@ from fewframes.launch.stacked.exchange import Channels, Layout
 from fewframes.launch.stacked.group import Group
 from fewframes.launch.stacked.members import fail
 from fewframes.launch.supervision.job import Job
+from fewframes.launch.supervision.scratch import SharedFile
 from fewframes.learners.stacked import RUN_AXIS, StackedPrograms
 from fewframes.learners.updater import batch_template
 
@@ -28,12 +28,12 @@ Runs = list[tuple[Job, Channels]]
 _KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 
 
-def serve(runs: Runs, frames_on_device: bool, scratch: Path) -> None:
+def serve(runs: Runs, frames_on_device: bool, exchanges: SharedFile) -> None:
     if jax.default_backend() == "cpu":
         jax.config.update("jax_cpu_enable_async_dispatch", False)  # The groups' threads then compute side by side.
     threads = []
-    for index, alike in enumerate(sort_by_program(runs)):
-        for group in _make_groups(alike, frames_on_device, scratch / f"exchange-{index}"):
+    for alike in sort_by_program(runs):
+        for group in _make_groups(alike, frames_on_device, exchanges):
             threads.append(threading.Thread(target=group.serve))
             threads[-1].start()
     for thread in threads:
@@ -84,7 +84,7 @@ def _metric_names(agent: Agent, job: Job) -> list[str]:
     )
 
 
-def _make_groups(runs: Runs, frames_on_device: bool, path: Path) -> Iterator[Group]:
+def _make_groups(runs: Runs, frames_on_device: bool, file: SharedFile) -> Iterator[Group]:
     """One group, or two halves that take turns: the device works on one while the emulators play the other."""
     job, devices = runs[0][0], jax.local_devices()
     rows, lock = group_rows(len(runs), len(devices)), threading.Lock()
@@ -93,9 +93,9 @@ def _make_groups(runs: Runs, frames_on_device: bool, path: Path) -> Iterator[Gro
         mesh = Mesh(np.array(devices), (RUN_AXIS,))
         programs = StackedPrograms(agent, job.spec, mesh, vectorize=jax.default_backend() != "cpu")
         names = _metric_names(agent, job)
-        layout = Layout(path, rows, job.spec, job.settings.batch_size, frames_on_device, agent.replay, names)
+        layout = Layout(file, 0, rows, job.spec, job.settings.batch_size, frames_on_device, agent.replay, names)
         while runs:
-            yield Group(runs[:rows], agent, programs, layout._replace(path=path.with_suffix(f".{len(runs)}")), lock)
+            yield Group(runs[:rows], agent, programs, layout._replace(offset_bytes=file.size_bytes()), lock)
             runs = runs[rows:]
     except Exception as error:
         for _, channels in runs:

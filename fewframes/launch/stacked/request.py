@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fewframes.launch.request import Request, make_request
+from fewframes.launch.supervision.scratch import SharedFile
 
 
 class StackedRun(BaseModel):
@@ -32,6 +33,6 @@ class StackRequest(BaseModel):
 
 class StackJob(BaseModel):
     run_scratches: list[Path]
-    scratch: Path
+    exchanges: SharedFile
     frames_on_device: bool
     supervisor_pid: int

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 
 from fewframes.config.errors import EnvironmentFailedError, InputError, RunFailedError
 from fewframes.launch.display import Display
-from fewframes.launch.request import Request
 from fewframes.launch.stacked.request import StackedRun, StackJob, StackRequest
 from fewframes.launch.starting import is_finished, started_run
-from fewframes.launch.supervision.job import scratch_folder
 from fewframes.launch.supervision.process_environment import environment_for
+from fewframes.launch.supervision.scratch import scratch_folder, shared_file
 from fewframes.launch.supervision.stop import StopRequest
 from fewframes.launch.supervision.supervisor import POLL_SECONDS, kill_group, start_first_process
 from fewframes.launch.supervision.watch import RunWatch
@@ -28,7 +27,6 @@ _STATUS_SECONDS = 3.0
 
 @dataclass
 class _Member:
-    request: Request
     display: Display
     watch: RunWatch
     resources: ExitStack
@@ -69,7 +67,7 @@ class StackSupervisor:
             watch = None if is_finished(request) else resources.enter_context(started_run(request, display, True))
             if watch:
                 watch.begin(_STATUS_SECONDS)
-                self._members[index] = _Member(request, display, watch, resources)
+                self._members[index] = _Member(display, watch, resources)
                 return
             exit_status = 0
         except Exception as error:
@@ -84,13 +82,16 @@ class StackSupervisor:
         jobs, scratch = [one.watch.job for one in self._members.values()], resources.enter_context(scratch_folder())
         stack = StackJob(
             run_scratches=[job.scratch for job in jobs],
-            scratch=scratch,
+            exchanges=resources.enter_context(shared_file()),
             frames_on_device=self._stack.frames_on_device,
             supervisor_pid=os.getpid(),
         )
         (path := scratch / "stack.json").write_text(stack.model_dump_json(), encoding="utf-8")
         variables = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.92"} | dict(environment_for(jobs[0]))
-        return start_first_process("fewframes.launch.stacked.launcher", path, scratch, variables, sys.stderr)
+        descriptors = [stack.exchanges.descriptor]
+        descriptors += [number for one in self._members.values() for number in one.watch.inherited_descriptors]
+        module = "fewframes.launch.stacked.launcher"
+        return start_first_process(module, path, scratch, variables, descriptors, sys.stderr)
 
     def _watch(self, launcher: subprocess.Popen[bytes]) -> None:
         while self._members and not self._stop.at_once:
@@ -111,12 +112,12 @@ class StackSupervisor:
     def _end(self, index: int) -> None:
         member = self._members.pop(index)
         try:
-            report_outcome(member.request, member.watch.conclude(self._stop), member.display)
+            report_outcome(member.watch.held.folder, member.watch.conclude(self._stop), member.display)
             exit_status = 0
         except RunStoppedError as stopped:
             exit_status = 128 + stopped.signal_number
         except Exception as error:
-            member.display.say(_describe(error))
+            member.display.say(member.watch.held.readable(_describe(error)))
             exit_status = 1
         with suppress(OSError):
             member.resources.close()

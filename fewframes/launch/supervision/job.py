@@ -1,35 +1,27 @@
-"""One start of a run: what its processes need to know, in a private scratch folder that they share."""
+"""One start of a run: all that its processes need to know."""
 
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import psutil
 from pydantic import BaseModel
 
 from fewframes.config.catalog import UserCode
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
+from fewframes.launch.supervision.scratch import SharedFile
 from fewframes.runs import checkpoints
 from fewframes.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from fewframes.agents.agent import Agent
 
-_SHARED_MEMORY = Path("/dev/shm")
-_LEAST_SHARED_MEMORY_BYTES = 2**30
-_PREFIX = "fewframes-"
-
 
 class Job(BaseModel):
     settings: Settings
     spec: EnvSpec
-    run_path: Path
+    run_path: Path  # A HeldFolder's handle.
     scratch: Path
+    shared_files: dict[str, SharedFile] = {}
     code: UserCode = UserCode()
     platform: str
     start_step: int | None  # None for a fresh start.
@@ -84,32 +76,12 @@ class Job(BaseModel):
         return [f"actor-{index}" for index in range(self.settings.actors)]
 
     @property
+    def shared_file_names(self) -> list[str]:
+        return ["state", "params", "episodes", "traces", *self.actor_names] if self.uses_launchpad else ["state"]
+
+    @property
     def node_names(self) -> list[str]:
         """The nodes, beginning with the one that the supervisor starts."""
         return (
             ["launcher", "replay", "learner", "evaluator", *self.actor_names] if self.uses_launchpad else ["embedded"]
         )
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A private folder, in memory where there is room, since parameters pass through it many times a second."""
-    roomy = os.access(_SHARED_MEMORY, os.W_OK) and shutil.disk_usage(_SHARED_MEMORY).free > _LEAST_SHARED_MEMORY_BYTES
-    parent = _SHARED_MEMORY if roomy else Path(tempfile.gettempdir())
-    prefix = f"{_PREFIX}{_pid_space()}-"
-    # A supervisor that was killed could not clean up.
-    for old in parent.glob(f"{prefix}*"):
-        with suppress(ValueError):
-            if not psutil.pid_exists(int(old.name.removeprefix(prefix).split("-")[0])):
-                shutil.rmtree(old, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-", dir=parent, ignore_cleanup_errors=True) as path:
-        yield Path(path)
-
-
-def _pid_space() -> str:
-    """A name for this set of process ids. Containers and hosts, each with its own, may share a temporary folder."""
-    try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text(encoding="ascii")[:8]
-        return f"{boot}.{Path('/proc/self/ns/pid').stat().st_ino}"
-    except OSError:
-        return "local"

@@ -15,7 +15,9 @@ from fewframes.host.lifetime import die_with_parent, orphaned
 from fewframes.host.signals import STOP_SIGNALS
 from fewframes.launch.monitor import Activity, Monitor
 from fewframes.launch.supervision.job import Job
+from fewframes.launch.supervision.scratch import SHARED_FILES
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
+from fewframes.runs.status import is_suspended
 
 _HEARTBEAT_SECONDS = 0.1
 _STACKED_HEARTBEAT_SECONDS = 0.4  # Each interrupts an emulator, and a stack has many.
@@ -55,8 +57,7 @@ def run_node(job: Job, name: str, parent_pid: int, work: Callable[[Job, SharedSt
     shared = SharedState(job)
     node = shared.nodes[name]
     node.pid = os.getpid()
-    period_seconds = _STACKED_HEARTBEAT_SECONDS if job.stacked else _HEARTBEAT_SECONDS
-    threading.Thread(target=_beat, args=(shared, node, parent_pid, period_seconds), daemon=True).start()
+    threading.Thread(target=_beat, args=(job, shared, node, parent_pid), daemon=True).start()
     _log(f"{name} started as process {node.pid}")
     try:
         work(job, shared, node)
@@ -75,8 +76,8 @@ def describe_error(error: BaseException, job: Job) -> str:
     codes = (errno.ENOSPC, errno.EDQUOT)
     # Reverb reports the system's error only as text.
     if any(os.strerror(code) in str(error) for code in codes):
-        on_scratch = str(job.scratch) in str(error)
-        return f"The disk that holds {job.scratch if on_scratch else job.run_path} is full. Free some space."
+        place = next((one for one in (SHARED_FILES, str(job.scratch)) if one in str(error)), job.run_path)
+        return f"The disk that holds {place} is full. Free some space."
     return str(error) if isinstance(error, RelayedError) else f"{type(error).__name__}: {error}"
 
 
@@ -86,14 +87,17 @@ def _log(message: str) -> None:
         print(time.strftime("%Y-%m-%d %H:%M:%S"), message, file=sys.stderr, flush=True)
 
 
-def _beat(shared: SharedState, node: NodeState, parent_pid: int, period_seconds: float) -> None:
+def _beat(job: Job, shared: SharedState, node: NodeState, parent_pid: int) -> None:
     while not orphaned(parent_pid):
         node.heartbeats += 1
+        # Ctrl-Z reaches only the supervisor, which may be a user's script with no handler of ours.
+        if is_suspended(job.supervisor_pid):
+            node.paused = True
         # The supervisor blocks the stop signals in its children, so that one sent to them all, as by Slurm, cannot
         # kill the replay server before the checkpoint. A pending one is a request to stop the run.
         if not shared.counts.stop_signal:
             for number in signal.sigpending() & set(STOP_SIGNALS):
                 if signal.getsignal(number) != signal.SIG_IGN:  # As SIGHUP is under nohup.
                     shared.counts.stop_signal = number
-        time.sleep(period_seconds)
+        time.sleep(_STACKED_HEARTBEAT_SECONDS if job.stacked else _HEARTBEAT_SECONDS)
     os._exit(1)

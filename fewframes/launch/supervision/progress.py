@@ -38,6 +38,10 @@ class Progress:
         self._readings: deque[_Reading] = deque()
         self._rated_phase = ""
 
+    def leave_out(self, paused_seconds: float) -> None:
+        self._started_seconds += paused_seconds
+        self._readings.clear()
+
     def status(self) -> Status:
         counts, phase = self._shared.counts, self._phase()
         nodes = {

@@ -2,7 +2,7 @@
 
 import ctypes
 import fcntl
-import mmap
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import c_double, c_int64
@@ -10,6 +10,7 @@ from ctypes import c_double, c_int64
 from fewframes.launch.supervision.job import Job
 
 _MOST_ERROR_BYTES = 1024
+_PAUSED_POLL_SECONDS = 0.05
 
 
 class Counts(ctypes.Structure):
@@ -39,6 +40,7 @@ class NodeState(ctypes.Structure):
         ("heartbeats", c_int64),
         ("activity", c_int64),
         ("ticks", c_int64),  # Rises with every unit of work.
+        ("paused", c_int64),  # Set by the node while the supervisor is suspended, and cleared by the supervisor.
         ("waiting_at_step", c_int64),
         ("params_slot", c_int64),  # The published parameters that an actor is using.
         ("oldest_frame", c_int64),  # The oldest that an actor's transitions may still name.
@@ -49,6 +51,8 @@ class NodeState(ctypes.Structure):
 
     def tick(self) -> None:
         self.ticks += 1
+        while self.paused:
+            time.sleep(_PAUSED_POLL_SECONDS)
 
     def set_error(self, message: str) -> None:
         self.error = message.encode(errors="replace")[: _MOST_ERROR_BYTES - 1].replace(b"\0", b"")
@@ -56,14 +60,12 @@ class NodeState(ctypes.Structure):
 
 class SharedState:
     def __init__(self, job: Job, *, create: bool = False) -> None:
-        path, names = job.scratch / "shared-state", job.node_names
+        self._file, names = job.shared_files["state"], job.node_names
         actions_offset = ctypes.sizeof(Counts) + len(names) * ctypes.sizeof(NodeState)
         actions_type = c_int64 * (job.spec.num_actions if job.uses_launchpad else 0)
         if create:
-            path.write_bytes(bytes(actions_offset + ctypes.sizeof(actions_type)))
-        self._lock_path = job.scratch / "shared-state.lock"
-        with path.open("r+b") as file:
-            memory = mmap.mmap(file.fileno(), 0)
+            self._file.write_at(0, bytes(actions_offset + ctypes.sizeof(actions_type)))
+        memory = self._file.map()
         self.counts = Counts.from_buffer(memory)
         self.nodes = dict(zip(names, (NodeState * len(names)).from_buffer(memory, ctypes.sizeof(Counts)), strict=True))
         self.action_counts = actions_type.from_buffer(memory, actions_offset)  # Since the learner last took them.
@@ -78,6 +80,8 @@ class SharedState:
     @contextmanager
     def locked(self) -> Iterator[Counts]:
         """The counts under a lock, for those that several processes change. Only Launchpad needs it."""
-        with self._lock_path.open("ab", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+        fcntl.lockf(self._file.descriptor, fcntl.LOCK_EX)  # Not flock, which an inherited descriptor shares.
+        try:
             yield self.counts
+        finally:
+            fcntl.lockf(self._file.descriptor, fcntl.LOCK_UN)

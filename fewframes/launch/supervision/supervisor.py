@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import psutil
 
+from fewframes.host.compilation_cache import remove_cut_entries
 from fewframes.host.signals import STOP_SIGNALS
 from fewframes.launch.supervision.process_environment import environment_for
 from fewframes.launch.supervision.shared_state import NodeState
@@ -28,7 +29,8 @@ def supervise(watch: RunWatch, stop: StopRequest, status_seconds: float = STATUS
     try:
         watch.begin(status_seconds)
         with (job.folder.logs / f"{job.node_names[0]}.log").open("wb") as log:
-            child = start_first_process(module, job.scratch, job.scratch, environment_for(job), log)
+            variables, descriptors = environment_for(job), watch.inherited_descriptors
+            child = start_first_process(module, job.scratch, job.scratch, variables, descriptors, log)
         try:
             _wait_for_end(watch, child, stop)
         finally:
@@ -39,9 +41,10 @@ def supervise(watch: RunWatch, stop: StopRequest, status_seconds: float = STATUS
 
 
 def start_first_process(
-    module: str, argument: Path, scratch: Path, variables: Mapping[str, str], log: IO[Any]
+    module: str, argument: Path, scratch: Path, variables: Mapping[str, str], descriptors: list[int], log: IO[Any]
 ) -> subprocess.Popen[bytes]:
     """Starts the process from which a run's others descend. They all inherit its blocked stop signals."""
+    remove_cut_entries(Path(variables["JAX_COMPILATION_CACHE_DIR"]))
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         return subprocess.Popen(
@@ -51,6 +54,7 @@ def start_first_process(
             stderr=log,
             cwd=scratch,  # Launchpad and `-m` import from here, so it must not be a folder of the user's.
             env=variables,
+            pass_fds=descriptors,
         )
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)

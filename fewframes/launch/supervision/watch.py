@@ -16,7 +16,8 @@ from fewframes.launch.supervision.shared_state import SharedState
 from fewframes.launch.supervision.stop import StopRequest
 from fewframes.runs import checkpoints
 from fewframes.runs.arrays import arrays_sha256, load_arrays
-from fewframes.runs.files import read_tail, write_json
+from fewframes.runs.files import overwrite_json, read_tail, write_json
+from fewframes.runs.holding import HeldRun
 from fewframes.runs.record import read_run
 from fewframes.runs.resuming import remove_partial_files
 from fewframes.runs.status import Status
@@ -32,11 +33,12 @@ class Outcome:
     status: Status
     signal_number: int = 0
     log_tail: str = ""
+    folder_is_lost: bool = False
 
 
 class RunWatch:
-    def __init__(self, job: Job, on_status: Callable[[Status], None]) -> None:
-        self.job, self._on_status = job, on_status
+    def __init__(self, job: Job, held: HeldRun, on_status: Callable[[Status], None]) -> None:
+        self.job, self.held, self._on_status = job, held, on_status
         job.save()
         self._shared = SharedState(job, create=True)
         self.nodes = list(self._shared.nodes.values())
@@ -45,10 +47,14 @@ class RunWatch:
         self._fault: Fault | None = None
         self._has_ended = False
 
+    @property
+    def inherited_descriptors(self) -> list[int]:
+        return [self.held.descriptor, *(file.descriptor for file in self.job.shared_files.values())]
+
     def begin(self, status_seconds: float) -> None:
         """Writes the first status, which `poll` then renews that often, and makes way for the new logs."""
-        self._status_seconds = status_seconds
-        self._polled_seconds = self._reported_seconds = time.monotonic()
+        self._status_seconds, self._polled_seconds = status_seconds, time.monotonic()
+        self._next_status_seconds = self._polled_seconds + status_seconds
         self._report(self._progress.status())
         logs = self.job.folder.logs
         logs.mkdir(exist_ok=True)
@@ -62,14 +68,19 @@ class RunWatch:
             return True
         counts, now = self._shared.counts, time.monotonic()
         counts.stop_signal = counts.stop_signal or stop.signal_number
-        self._health.observe(min(now - self._polled_seconds, _LONGEST_COUNTED_GAP_SECONDS))
-        self._polled_seconds = now
-        if self._is_over():
+        gap_seconds, self._polled_seconds = now - self._polled_seconds, now
+        self._health.observe(min(gap_seconds, _LONGEST_COUNTED_GAP_SECONDS))
+        was_paused, status_is_due = any(node.paused for node in self.nodes), now >= self._next_status_seconds
+        if self._is_over() or ((was_paused or status_is_due) and self.held.loss()):
             self._has_ended = True
+        elif was_paused:
+            self._progress.leave_out(gap_seconds)
+            for node in self.nodes:
+                node.paused = False
         elif fault := self._health.fault():
             self._fault, self._has_ended = fault, True
-        elif now - self._reported_seconds >= self._status_seconds:
-            self._reported_seconds = now
+        elif status_is_due:
+            self._next_status_seconds = now + self._status_seconds
             try:
                 self._report(self._progress.status())
             except (OSError, ValueError) as error:  # The second is a damaged row.
@@ -93,13 +104,17 @@ class RunWatch:
         outcome = Outcome(status, self._shared.counts.stop_signal or stop.signal_number)
         status.phase, status.nodes, status.owner = "ended", {}, None
         status.steps_per_second = status.updates_per_second = status.seconds_left = None
+        if loss := self.held.loss():
+            status.state, status.reason, outcome.folder_is_lost = "failed", loss, True
+            return outcome
         with suppress(OSError):
             remove_partial_files(folder)
         record = read_run(folder)
         if not fault and record.verdict.cause in (Cause.BAD_CONFIG, Cause.BAD_EVALUATIONS):
             fault = Fault("supervisor", str(record.verdict.reason))
         if fault:
-            status.state, status.reason, outcome.log_tail = "failed", fault.reason, self._log_tail(fault.node)
+            status.state, status.reason = "failed", self.held.readable(fault.reason)
+            outcome.log_tail = self.held.readable(self._log_tail(fault.node))
         elif any(one.final for one in record.evaluations):
             status.state, status.params_sha256 = "finished", arrays_sha256(load_arrays(folder.policy_path))
             status.checkpoint_step = self._clear_checkpoints()
@@ -114,7 +129,9 @@ class RunWatch:
             self._report(status, durable=True)
         except OSError as error:
             if not fault:
-                status.state, status.reason = "failed", describe_error(error, self.job)
+                status.state, status.reason = "failed", self.held.readable(describe_error(error, self.job))
+            with suppress(OSError):
+                overwrite_json(folder.status_path, status.model_dump())
         return outcome
 
     def _clear_checkpoints(self) -> int | None:

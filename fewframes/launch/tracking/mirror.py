@@ -22,6 +22,7 @@ class RunMirror:
         self._sent_path = folder.path / "wandb" / "sent.json"
         self._lock = FileLock(folder.path / "wandb" / ".lock")
         self._run: wandb.Run | None = None
+        self._run_id: str | None = None
         self._is_complete = False
 
     def update(self, is_last: bool) -> bool:
@@ -31,6 +32,10 @@ class RunMirror:
         """
         if self._is_complete or not (record := self._reader.read()).config:
             return False
+        if self._run and record.config.run_id != self._run_id:  # Another run has taken the path.
+            self._run.finish(exit_code=1)
+            self._run = None
+        self._run_id = record.config.run_id
         try:
             self._lock.acquire(blocking=False)
         except Timeout:  # Another study in the same folder is sending it.

@@ -6,17 +6,25 @@ from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.health import PATIENCE, Health
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.process_environment import environment_for
+from fewframes.launch.supervision.scratch import shared_file
 from fewframes.launch.supervision.shared_state import SharedState
 from tests.support import CATCH_SPEC, tiny
 
 
-def make_job(path, platform="cpu", **changes):
+@pytest.fixture
+def state():
+    with shared_file() as file:
+        yield file
+
+
+def make_job(path, state=None, platform="cpu", **changes):
     settings = tiny(**{"runtime": "launchpad", "stall_timeout_seconds": 10} | changes)
     return Job(
         settings=settings,
         spec=CATCH_SPEC,
         run_path=path,
         scratch=path,
+        shared_files={"state": state} if state else {},
         platform=platform,
         start_step=None,
         supervisor_pid=1,
@@ -24,8 +32,9 @@ def make_job(path, platform="cpu", **changes):
 
 
 def fault_after(path, seconds, ticking=(), **activities):
-    job = make_job(path)
-    shared = SharedState(job, create=True)
+    with shared_file() as state:
+        job = make_job(path, state)
+        shared = SharedState(job, create=True)
     health = Health(job, shared)
     shared.counts.steps, shared.counts.updates = 100, 24
     for _ in range(seconds + 1):
@@ -63,15 +72,15 @@ def test_a_tpu_cannot_be_isolated_and_says_so():
 
 
 def test_only_a_learner_is_shown_the_gpu_and_it_takes_memory_as_needed(tmp_path):
-    launcher = environment_for(make_job(tmp_path, "gpu"))
-    embedded = environment_for(make_job(tmp_path, "gpu", runtime="embedded", deterministic=True))
+    launcher = environment_for(make_job(tmp_path, None, "gpu"))
+    embedded = environment_for(make_job(tmp_path, None, "gpu", runtime="embedded", deterministic=True))
     assert (launcher["JAX_PLATFORMS"], embedded["JAX_PLATFORMS"]) == ("cpu", "cuda")
     assert launcher["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
     assert "deterministic_ops=true" in embedded["XLA_FLAGS"] and "deterministic" not in launcher["XLA_FLAGS"]
 
 
-def test_an_evaluator_that_idled_through_training_gets_time_to_notice_its_end(tmp_path):
-    job = make_job(tmp_path)
+def test_an_evaluator_that_idled_through_training_gets_time_to_notice_its_end(tmp_path, state):
+    job = make_job(tmp_path, state)
     shared = SharedState(job, create=True)
     health, faults = Health(job, shared), []
     for second in range(120):

@@ -1,0 +1,35 @@
+"""The copies that a run keeps of its plugins, so that an edit to the original loses nothing. None is ever imported."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from fewframes.config.plugins import Plugin
+from fewframes.runs.files import file_sha256, replacing
+from fewframes.runs.folder import RunFolder
+from fewframes.runs.run_config import PluginRecord
+
+
+def _path(folder: RunFolder, name: str, sha256: str) -> Path:
+    return folder.plugins / Path(sha256[:12]).name / Path(name).name  # Two plugins may have one name.
+
+
+def keep_copies(folder: RunFolder, plugins: Iterable[Plugin]) -> None:
+    for plugin in plugins:
+        source = plugin.path.read_bytes()
+        if hashlib.sha256(source).hexdigest() == plugin.sha256:
+            copy = _path(folder, plugin.path.name, plugin.sha256)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(copy) as file:
+                file.write(source)
+
+
+def describe_copies(folder: RunFolder, records: Iterable[PluginRecord]) -> str:
+    """A sentence that names the intact copies, to follow another. Empty if there is none."""
+    copies = []
+    for record in records:
+        with suppress(OSError, ValueError):
+            if file_sha256(copy := _path(folder, record.name, record.sha256)) == record.sha256:
+                copies.append(f"--plugin {copy}")
+    return f" The run keeps a copy. If you trust it, give {' '.join(copies)}" if copies else ""
