@@ -47,7 +47,8 @@ def is_finished(request: Request) -> bool:
     if not holds_run(folder) or _gives_way(request):
         return False
     record = read_run(folder)
-    if record.verdict.cause != Cause.NO_FINAL_SCORE:  # The policy can be scored again.
+    can_score_again = record.verdict.cause == Cause.NO_FINAL_SCORE and folder.policy_path.exists()
+    if not can_score_again:
         record.refuse_if_damaged()
     can_restore_status = record.status is None and folder.policy_path.exists()
     return record.final is not None and not can_restore_status

@@ -34,8 +34,6 @@ def find_start(folder: RunFolder, settings: Settings) -> Start:
             source = "the earlier checkpoint of step" if problems else "step"
             return Start(step, [*problems, f"Resuming from {source} {step:,}."])
 
-    if not problems and status and status.state == "finished":
-        problems.append("The run has finished, but has neither its final score nor policy.npz.")
     if not problems and status and status.checkpoint_step is not None:
         problems.append(f"The checkpoint of step {status.checkpoint_step:,} is missing.")
     if not problems and any(one.final for one in record.evaluations):

@@ -28,7 +28,7 @@ class Cause(Enum):
     NO_PROGRESS = "No progress for {}."
     BAD_CONFIG = "Its settings cannot be read. {}"
     BAD_EVALUATIONS = "Its evaluation.jsonl is damaged. {} Restore the file, or delete that line."
-    NO_FINAL_SCORE = "It has finished, but evaluation.jsonl has no final evaluation. The same command scores it again."
+    NO_FINAL_SCORE = "It has finished, but evaluation.jsonl has no final evaluation. `train` scores the policy again."
     MISPLACED = "The folder holds a run of {}."
 
 

@@ -120,9 +120,7 @@ class Runner:
             self._busy_slots.popitem()[0].wait()
         self._active.clear()
         if moved:
-            raise RunFailedError(
-                f"The study's folder has moved to {moved.path}. Its runs have stopped; resume with that --out."
-            )
+            raise RunFailedError(f"The study's folder has moved to {moved.path}. Give that as --out to resume it.")
         raise RunFailedError(f"The study's folder {self._folder.path} was deleted or replaced. Its runs have ended.")
 
     def _recheck(self) -> None:

@@ -49,11 +49,11 @@ def test_a_finished_version_1_run_opens_and_scores_the_same(tmp_path):
     assert json.loads(cli("tail", folder.path, "--once", "--json").stdout)["state"] == "finished"
 
 
-def test_a_lost_point_of_the_curve_or_another_machine_costs_a_warning_and_not_the_run(tmp_path):
+def test_a_lost_final_score_or_point_of_the_curve_or_another_machine_does_not_cost_the_run(tmp_path):
     folder = RunFolder(shutil.copytree(VERSION_1 / "finished", tmp_path / "run"))
     rows, config = folder.evaluation_rows(), folder.config()
-    write_rows(folder.evaluation_path, [rows[0], rows[2]])
-    write_json(folder.status_path, {"state": "stopped"})
+    write_rows(folder.evaluation_path, [rows[0], *rows[2:]])
+    folder.evaluation_path.write_bytes(folder.evaluation_path.read_bytes()[:-30])
     write_json(folder.config_path, config | {"machine": config["machine"] | {"cores": 999}})
     output = cli(*stored_arguments(folder.path)).stdout
     assert "lacks step 100" in output and "cores was 999" in output

@@ -61,7 +61,7 @@ def test_six_atari_runs_on_four_devices_killed_and_resumed_in_other_stacks_match
             process.suspend()
         assert len(processes) == 9  # The supervisor, the launcher, the learner and six workers.
         seen = json.loads(cli("tail", tmp_path / "out", "--json").stdout)
-        assert [run["state"] for run in seen["runs"]] == ["running"] * 6
+        assert [run["state"] for run in seen["runs"]] == ["paused"] * 6
     wait_for(lambda: not any(map(alive, processes)), "the stack to die with the study")
 
     again = cli(*call, "--stack", 5)  # So one of them resumes alone.
@@ -109,7 +109,7 @@ def test_a_run_that_diverges_or_whose_environment_dies_fails_alone_and_a_plugin_
     listed = done.stdout.partition("2 of 8 runs finished. 6 failed:")[2]
     assert re.search(r"Raises-v0/seed-1\n.*a bug in the world", listed)
     assert re.search(r"Crashes-v0/seed-0\n.*killed by signal 11", listed)
-    assert re.search(r"Diverges-v0/seed-0\n.*The loss is not finite", listed)
+    assert re.search(r"Diverges-v0/seed-0\n.*The loss is not finite.*\n.*not tried again", listed)
     assert re.search(r"Diverges-v0/seed-1\n.*notes.txt", listed)
     assert status_of(tmp_path / "out/by-game/Crashes-v0/seed-0").checkpoint_step == 140
     for run in runs_in(tmp_path)[:2]:

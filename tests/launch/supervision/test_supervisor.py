@@ -94,6 +94,22 @@ def test_a_stall_names_the_blocked_side_and_its_counts(runtime, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.launchpad
+def test_an_actor_that_hangs_with_pending_transitions_is_named_and_not_the_learner(tmp_path, monkeypatch):
+    monkeypatch.setenv("HANG_CUE", str(tmp_path / "cue"))
+    changes = ENDLESS | {"torso": "auto", "n_step": 3, "stall_timeout_seconds": 12, "eval_every_steps": 0}
+    plugin = RIGGED.with_name("hanging_world.py")
+    with live_run(
+        train_arguments(tmp_path / "run", "dqn", "Hangs-v0", "launchpad", "--plugin", plugin, **changes)
+    ) as run:
+        nodes = run.wait_until(lambda status: status.updates).nodes
+        (tmp_path / "cue").touch()
+        code, output = run.end()
+    [hung] = [name for name, node in nodes.items() if (tmp_path / f"cue.{node.pid}").exists()]
+    assert (code, f"The learner is waiting for {hung}." in output) == (1, True), output
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_a_slow_compile_learner_or_evaluation_is_no_stall_and_changes_no_count(runtime, tmp_path):
     slow = {"compile_seconds": 20, "update_seconds": 0.05, "eval_steps": 200_000, "curve_eval_steps": 1}
@@ -109,6 +125,7 @@ def test_a_non_finite_loss_fails_the_run_and_spares_the_last_checkpoint(runtime,
         (tmp_path / "cue").touch()
         code, output = run.end()
     assert (code, "The loss is not finite" in run.folder.status().reason) == (1, True), output
+    assert run.folder.status().diverged_at_steps == [run.folder.status().steps]
     checkpoint = checkpoints.path_of(run.folder, run.folder.status().checkpoint_step)
     assert checkpoints.find_damage(checkpoint) is None
     assert all(np.isfinite(array).all() for array in load_arrays(checkpoint / checkpoints.LEARNER).values())
@@ -135,6 +152,18 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(runtime, tmp_path):
     first, second = result.stdout.split("status 1\n")
     assert "Final score" not in first and "Resuming from step" in second
     assert "after 300 steps and 240 updates" in second and second.endswith("status 0\n")
+
+
+@pytest.mark.slow
+@pytest.mark.launchpad
+def test_a_run_goes_on_when_shared_memory_and_the_temporary_folder_are_emptied(tmp_path):
+    train = shlex.join(command(*train_arguments(tmp_path / "run", runtime="launchpad", steps=1000)))
+    result = in_own_namespaces(
+        f"mount -t tmpfs -o size=2g tmpfs /dev/shm && mkdir {tmp_path}/tmp || exit; TMPDIR={tmp_path}/tmp {train} & "
+        f"until [ -d {tmp_path}/run/checkpoints/140 ] || [ -f {tmp_path}/run/policy.npz ] || ! kill -0 $!; "
+        f"do sleep 0.02; done; ls {tmp_path}/run; rm -rf /dev/shm/* {tmp_path}/tmp/*; wait $!"
+    )
+    assert result.returncode == 0 and "policy.npz" not in result.stdout, result.stdout + result.stderr
 
 
 @pytest.mark.launchpad
