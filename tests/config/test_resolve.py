@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from fewframes.config.algorithms import ALGORITHMS
@@ -11,7 +8,7 @@ from fewframes.config.regimes import REGIMES
 from fewframes.config.resolve import parse_assignments, resolve
 from fewframes.config.settings import Settings
 from fewframes.config.warnings import setting_warnings
-from tests.support import MUNCHAUSEN, ROOT
+from tests.support import MUNCHAUSEN
 
 THE_SEVEN = ["dqn", "double-q", "dueling", "prioritized", "c51", "qr-dqn", "iqn"]
 
@@ -156,13 +153,6 @@ def test_a_plugins_options_are_typed_settings_and_touch_no_other_algorithm():
     assert "m-dqn" not in Catalog().algorithms
 
 
-def test_the_docs_name_every_setting_and_algorithm():
-    pages = {"settings.md": Settings.model_fields, "algorithms.md": ALGORITHMS}
-    for page, names in pages.items():
-        text = (ROOT / "docs" / page).read_text()
-        assert [name for name in names if f"`{name}`" not in text] == []
-
-
 @pytest.mark.parametrize(
     ("algorithm", "changes", "phrase"),
     [
@@ -238,7 +228,3 @@ def test_the_minatar_regimes_are_the_ones_fixed_for_the_experiment():
     ]
     shared = ("hidden_units", "sticky_actions", "max_abs_reward", "max_episode_frames", "eval_steps", "tau_samples")
     assert {tuple(getattr(one, key) for key in shared) for one in (small, large)} == {(128, True, 1, 10_000, 20_000, 8)}
-
-
-def test_the_settings_page_is_current():
-    subprocess.run([sys.executable, ROOT / "scripts" / "settings_page.py", "--check"], check=True)

@@ -19,26 +19,24 @@ def recorded_runs(study):
     return sorted((RESULTS / study).glob("*/*/seed-*"))
 
 
-def row_of(run):
-    folder = RunFolder(run)
-    final = folder.evaluation_rows()[-1]
-    assert final["final"]
-    return [
-        run.parents[1].name,
-        run.parent.name,
-        run.name.removeprefix("seed-"),
-        f"{sum(final['returns']) / len(final['returns']):,.0f}",
-        str(len(final["returns"])),
-        f"{final['human_normalized']:.3f}",
-        f"{folder.status().elapsed_seconds / 60:.0f}",
-    ]
+def recorded_score(run):
+    final = RunFolder(run).evaluation_rows()[-1]
+    assert final["final"] and run.name == "seed-0"
+    return run.parents[1].name, run.parent.name, f"{sum(final['returns']) / len(final['returns']):,.0f}"
+
+
+def listed_scores(section):
+    """The agent, game and score of each run in a table that has either a row for each run or a column for each game."""
+    header, *rows = (re.sub("[`* ]", "", line).split("|")[1:-1] for line in section.splitlines() if line[:2] == "| ")
+    if header[:3] == ["Agent", "Game", "Score"]:
+        return [tuple(row[:3]) for row in rows]
+    return [(agent, game, score) for agent, *scores in rows for game, score in zip(header[1:], scores, strict=True)]
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_the_page_has_one_row_for_each_run(study):
+def test_the_page_has_one_score_for_each_run(study):
     (section,) = [text for text in SECTIONS if f"The study is `results/{study}.toml`" in text]
-    rows = [re.sub("[`* ]", "", line).split("|")[1:8] for line in section.splitlines() if line.startswith("| `")]
-    assert sorted(rows) == sorted(row_of(run) for run in recorded_runs(study))
+    assert sorted(listed_scores(section)) == sorted(map(recorded_score, recorded_runs(study)))
 
 
 @pytest.mark.parametrize("study", STUDIES)

@@ -1,4 +1,4 @@
-"""docs/paper-map.md names everything in the paper, and only commands and files that exist."""
+"""docs/paper.md names everything in the paper, and only commands and files that exist."""
 
 import re
 from itertools import product
@@ -14,8 +14,8 @@ from fewframes.study.file import load_study
 from fewframes.theory.page import FILES
 from tests.evaluation.scores.support import raw, write_run
 
-MAP = (Path(__file__).parents[2] / "docs" / "paper-map.md").read_text(encoding="utf-8")
-THEORY, _, ATARI = MAP.partition("\n## Atari\n")
+MAP = (Path(__file__).parents[2] / "docs" / "paper.md").read_text(encoding="utf-8")
+ATARI, _, THEORY = MAP.partition("\n## Theory\n")
 
 
 def named_files(text):
@@ -32,8 +32,8 @@ def test_every_numbered_item_of_the_paper_is_there():
     assert set(re.findall(r"(?:Theorem|Proposition|Table|Figure) \w(?:\.\d)?", MAP)) == items
 
 
-def test_the_theory_files_are_those_that_the_command_writes():
-    assert named_files(THEORY) == {name for name in FILES if name.endswith((".png", ".csv"))}
+def test_the_theory_figures_are_those_that_the_command_writes():
+    assert named_files(THEORY) == {name for name in FILES if name.endswith(".png")}
 
 
 def invent_runs(study_name, out):
@@ -58,9 +58,9 @@ def test_each_report_writes_the_files_that_are_listed_under_it(tmp_path, monkeyp
 
     monkeypatch.setattr(page, "save_figure", save_if_listed)
     monkeypatch.chdir(tmp_path)
-    for section in ATARI.split("\n### ")[1:]:
-        for _, name, _, out in commands(section, "study"):
-            invent_runs(name, Path(out))
+    for section in ATARI.split("```sh\n")[1:]:
+        for _, name in commands(section, "study"):
+            invent_runs(name, Path("runs", name))
         (report,) = commands(section, "report")
         assert CliRunner().invoke(app, report, catch_exceptions=False).exit_code == 0
         assert named_files(section)

@@ -79,7 +79,7 @@ def test_a_file_of_the_user_is_refused_before_any_work(theory, tmp_path, name):
 
 
 def test_the_examples_in_the_docs_give_what_they_show():
-    results = doctest.testfile(str(Path(__file__).parents[2] / "docs" / "theory.md"), module_relative=False)
+    results = doctest.testfile(str(Path(__file__).parents[2] / "docs" / "paper.md"), module_relative=False)
     assert results.attempted > 0
     assert results.failed == 0
 
