@@ -45,7 +45,7 @@ def _assert_intact(trial: Trial, undisturbed: Trial | None) -> None:
 
 def _strike(trial: Trial, faults: list[Fault], rng: Random, struck: Counter[str], moments: Counter[str]) -> None:
     """Takes faults from the list until the runs finish."""
-    steps = sorted(rng.randrange(STEPS - 1000) for _ in faults[: len(FAULTS)])
+    steps = sorted(rng.randrange(STEPS - 500) for _ in faults[: len(FAULTS)])
     for step in steps:
         fault = faults[0]
         if fault is kill and trial.process is None and rng.random() < _SHARE_OF_KILLS_AT_A_START:

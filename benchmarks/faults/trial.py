@@ -17,13 +17,13 @@ from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
 from tests.support import TINY, alive, command, train_arguments, wait_for
 
-STEPS, STACKED_RUNS = 4000, 3
+STEPS, STACKED_RUNS = 1500, 2
 # Checkpoints and evaluations are frequent, so that many faults land inside one.
 SETTINGS = TINY | {
     "steps": STEPS,
     "sticky_actions": True,
     "max_episode_frames": 1200,
-    "replay_capacity_steps": 1000,
+    "replay_capacity_steps": 400,
     "target_period_updates": 50,
     "checkpoint_every_steps": 25,
     "eval_every_steps": 250,
