@@ -1,9 +1,12 @@
 """The errors that the command line prints without a traceback, and the wording that their messages share."""
 
 import difflib
+import reprlib
 from collections.abc import Iterable
 
 _MOST_CHOICES_TO_LIST = 16
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 2, 100, 100
 
 
 class InputError(ValueError):
@@ -14,10 +17,15 @@ class EnvironmentFailedError(RuntimeError):
     """An environment raised an error, or broke its own declaration. The command line exits with status 1."""
 
 
+def quoted(value: object) -> str:
+    """What the user gave, as a message repeats it: escaped, and shortened if it is long."""
+    return _SHORT.repr(value)
+
+
 def unknown(kind: str, name: object, choices: Iterable[str], see: str = "") -> InputError:
     """An error for a name that is not among `choices`. `see` names a command that lists them all."""
     known = list(choices)
-    message = f"Unknown {kind} {name!r}."
+    message = f"Unknown {kind} {quoted(name)}."
     spellings = {choice.lower(): choice for choice in known}
     if close := difflib.get_close_matches(str(name).lower(), spellings, n=3, cutoff=0.6):
         message += f" Did you mean {' or '.join(repr(spellings[one]) for one in close)}?"

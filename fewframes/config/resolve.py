@@ -1,17 +1,19 @@
 """From what the user typed to a run's complete settings, or to one message that says what is wrong."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from fewframes.config import limits
 from fewframes.config.algorithms import ALGORITHMS, Algorithm
 from fewframes.config.applicability import environment_defaults
 from fewframes.config.catalog import Catalog
-from fewframes.config.errors import InputError, unknown
+from fewframes.config.errors import InputError, quoted, unknown
 from fewframes.config.imports import launchpad_installed
+from fewframes.config.names import check_plain_text
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import Option, Settings
 
@@ -26,7 +28,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not (key and equals and value):
-            raise InputError(f"--set takes KEY=VALUE, such as n_step=3, not {assignment!r}.")
+            raise InputError(f"--set takes KEY=VALUE, such as n_step=3, not {quoted(assignment)}.")
         if values.setdefault(key, value) != value:
             raise InputError(f"{key} is set twice, to {values[key]} and to {value}.")
     return values
@@ -80,13 +82,35 @@ def _resolve(algorithm: str, game: str, regime: str, choices: Mapping[str, Any],
             raise InputError(f"{name} has {article} {part} of its own, so {part} cannot be {values[part]}.")
     if values["head"] == "custom" and not any(row.loss or row.agent for row in lineage):
         raise InputError(f"{name} has a head of its own, so it needs a loss of its own too.")
-    return validate(values | {"algorithm": name, "game": game, "regime": regime, "options": options})
+    settings = validate(values | {"algorithm": name, "game": game, "regime": regime, "options": options})
+    _check_limits(settings, Settings.model_fields)
+    return settings
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """A stored run's settings with these changes. Only a change is held to the limits, so that every run opens."""
     values = settings.model_dump()
     _apply(changes, values, values["options"])
-    return validate(values)
+    new = validate(values)
+    _check_limits(new, new.differences(settings))
+    return new
+
+
+def _check_limits(settings: Settings, chosen: Container[str]) -> None:
+    periodic = (
+        ("eval_every_steps", settings.steps, "evaluations", limits.MAX_EVALUATIONS),
+        ("log_every_steps", settings.steps, "rows of train.jsonl", limits.MAX_LOG_ROWS),
+        ("checkpoint_every_steps", settings.steps, "checkpoints", limits.MAX_CHECKPOINTS),
+        ("reset_period_updates", settings.total_updates, "resets", limits.MAX_RESETS),
+    )
+    for key, span, things, limit in periodic:
+        if (period := getattr(settings, key)) and (key in chosen or "steps" in chosen) and span > period * limit:
+            raise InputError(
+                f"{key}={period} makes {-(-span // period):,} {things} in {settings.steps:,} steps, and a run may "
+                f"have up to {limit:,}. Set {key} to at least {-(-span // limit)}."
+            )
+    if "eval_steps" in chosen:
+        limits.check_limit(settings.eval_steps, "steps", "an evaluation", limits.MAX_EVAL_STEPS, "Lower eval_steps.")
 
 
 def validate(values: Mapping[str, Any]) -> Settings:
@@ -102,7 +126,7 @@ def validate(values: Mapping[str, Any]) -> Settings:
 
 
 def _impossible(key: str, value: Any, why: str) -> InputError:
-    return InputError(f"{key} cannot be {value!r}: {why.replace('Input should', 'it should', 1)}.")
+    return InputError(f"{key} cannot be {quoted(value)}: {why.replace('Input should', 'it should', 1)}.")
 
 
 def merge_choices(overrides: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -128,12 +152,15 @@ def _supplies(row: Algorithm, part: str) -> bool:
 
 def _apply(changes: Mapping[str, Any], values: dict[str, Any], options: dict[str, Option]) -> None:
     for key, value in changes.items():
+        if isinstance(value, str):
+            limits.check_limit(len(value), "characters", f"the value of {key}", limits.MAX_VALUE_LENGTH, "Shorten it.")
         if key in options:
             kind = type(options[key])
             try:
                 options[key] = TypeAdapter(kind).validate_python(_read(value, kind))
             except ValidationError as error:
                 raise _impossible(key, value, error.errors()[0]["msg"]) from None
+            check_plain_text(f"The value of {key}", str(options[key]))  # It may become part of a series' name.
         elif key in _NOT_SETTABLE:
             raise InputError(f"{key} is not a setting that can be changed here. Name it in its own place.")
         elif field := Settings.model_fields.get(key):

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from fewframes.config.applicability import why_meaningless
 from fewframes.config.games import CATCH, FRAMES_PER_STEP, is_gymnasium_id
+from fewframes.config.limits import MAX_ACTORS, MAX_COUNT
 from fewframes.config.roles import Role, role_of_field, setting
 
 Runtime = Literal["launchpad", "embedded"]
@@ -16,12 +17,10 @@ Device = Literal["auto", "cpu", "gpu", "tpu"]
 Isolate = Literal["auto", "on", "off"]
 Option = bool | int | float | str
 
-MAX_ACTORS = 256
-_MAX_COUNT = 2**31 - 1  # Counters are 32-bit on the device.
 _MAX_RATIO_DENOMINATOR = 64
 
-Count = Annotated[int, Field(ge=1, le=_MAX_COUNT)]
-CountOrZero = Annotated[int, Field(ge=0, le=_MAX_COUNT)]
+Count = Annotated[int, Field(ge=1, le=MAX_COUNT)]
+CountOrZero = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 Size = Annotated[int, Field(ge=1, le=8192)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
@@ -231,7 +230,7 @@ class Settings(BaseModel):
                 f"A budget of {self.steps:,} steps leaves no update after the warm-up of {self.warmup_steps:,}. "
                 f"Ask for at least {self.step_of_update(1):,} steps, or lower warmup_steps."
             )
-        if self.total_updates > _MAX_COUNT:
+        if self.total_updates > MAX_COUNT:
             raise ValueError(f"{self.total_updates:,} updates are too many. Lower steps or updates_per_step.")
         # The newest steps still wait for their rewards when the first batch is drawn.
         if self.warmup_steps < (least := self.batch_size + self.horizon_steps - 1):

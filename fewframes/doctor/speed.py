@@ -10,13 +10,14 @@ from tempfile import TemporaryDirectory
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import builtin_spec
 from fewframes.config.errors import InputError
+from fewframes.config.limits import MAX_STACK
 from fewframes.config.resolve import resolve
 from fewframes.config.wording import counted
 from fewframes.doctor.findings import CheckFailedError, Findings, Limit, StackRate
 from fewframes.host.machine import Machine
 from fewframes.study.estimate import emulator_step_seconds
 from fewframes.study.file import load_study
-from fewframes.study.packing import MAX_STACK, STACKED_RUNS_PER_CORE, Packing, pack
+from fewframes.study.packing import STACKED_RUNS_PER_CORE, Packing, pack
 from fewframes.study.plan import Shard, make_plan
 from fewframes.study.series import Series, resolve_series
 from fewframes.study.timing import Pace, Probe, Speed, measure_paces, study_seconds

@@ -1,8 +1,8 @@
 """A copy of a study that stands alone: its file and its plugins, for another machine or a job that starts later."""
 
-import json
 from pathlib import Path
-from typing import Any
+
+import tomli_w
 
 from fewframes.config.errors import InputError
 from fewframes.study.file import Study
@@ -28,13 +28,5 @@ def copy_study(study: Study, folder: Path) -> Path:
 
 
 def _with_plugins(text: str, places: list[Path]) -> str:
-    table = {key.lower(): value for key, value in parse_toml(text).items()}
-    table["plugins"] = [place.as_posix() for place in places]
-    return "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
-
-
-def _toml(value: Any) -> str:
-    """A value as TOML, which spells text, numbers, booleans and lists of them as JSON does."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    return json.dumps(value, ensure_ascii=False)
+    table = {key.strip().lower(): value for key, value in parse_toml(text).items()}
+    return tomli_w.dumps(table | {"plugins": [place.as_posix() for place in places]})

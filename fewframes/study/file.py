@@ -1,43 +1,28 @@
-"""The study file, format version 1: from its keys to every series' settings. docs/studies.md describes it."""
+"""From a study file to every series' settings. docs/studies.md describes it."""
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from fewframes.config.catalog import Catalog
+from fewframes.config.catalog import Catalog, expand_home
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError, unknown
+from fewframes.config.games import SUITES
+from fewframes.config.limits import MAX_RUNS, MAX_SERIES, MAX_SWEEP_POINTS, check_limit
+from fewframes.config.names import check_name
 from fewframes.config.plugins import Plugin
-from fewframes.config.regimes import default_regime
-from fewframes.config.resolve import parse_assignments
+from fewframes.config.regimes import REGIMES, default_regime
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import spec_before_settings
 from fewframes.runs.study_folder import Block, Grid
+from fewframes.study.schema import Regime, SettingsTable, StudyFile, validate_study
 from fewframes.study.series import Series, resolve_series
 from fewframes.study.source import locate, parse_toml, read_text
-from fewframes.study.sweep import (
-    Sweep,
-    check_effect,
-    check_size,
-    combinations,
-    count_points,
-    label_of,
-    read_sweep,
-    with_effect,
-)
-from fewframes.study.values import at, read_games, read_name, read_names, read_seeds, read_setting, read_table
-
-FORMAT_VERSION = 1
-MAX_RUNS = 100_000
-
-_SETTING_KEYS = ("steps", "runtime", "actors")
-_NOT_SETTINGS = ("format_version", "algorithms", "games", "seeds", "regime", "plugins", "set", "variants")
-_STUDY_KEYS = (*_NOT_SETTINGS, *_SETTING_KEYS, "regimes", "sweep")
-_REGIME_KEYS = ("algorithms", "seeds", *_SETTING_KEYS, "set", "sweep")
-_VARIANT_KEYS = ("algorithm", "regime", *_SETTING_KEYS, "set", "sweep")
+from fewframes.study.sweep import Sweep, check_effect, combinations, count_points, label_of, with_effect
 
 
 @dataclass(frozen=True)
@@ -54,17 +39,18 @@ class Study:
 
 
 class _Choices(NamedTuple):
-    """The settings of one table. Lists are kept apart, as each of their values makes a series."""
+    """The settings of nested tables. Lists are kept apart, as each of their values makes a series."""
 
     overrides: dict[str, str]
     steps: list[str]
     sweep: Sweep
 
-    def then(self, inner: "_Choices") -> "_Choices":
+    def then(self, inner: SettingsTable) -> "_Choices":
         """These, under those of a table that is more specific."""
-        steps = [] if "steps" in inner.overrides else inner.steps or self.steps
-        sweep = {key: values for key, values in self.sweep.items() if key not in inner.overrides}
-        return _Choices(self.overrides | inner.overrides, steps, sweep | inner.sweep)
+        overrides = inner.overrides
+        steps = inner.steps if isinstance(inner.steps, list) else [] if "steps" in overrides else self.steps
+        sweep = {key: values for key, values in self.sweep.items() if key not in overrides}
+        return _Choices(self.overrides | overrides, steps, sweep | inner.sweep)
 
 
 class _Wanted(NamedTuple):
@@ -85,28 +71,15 @@ def load_study(file_or_name: str) -> Study:
     """Reads a study and checks all of it, so that no run is refused hours into the study."""
     path = locate(file_or_name)
     text = read_text(path)
+    _check_study_name(path.stem)
     with at(str(path)):
-        table = read_table(parse_toml(text))
-        _check_version(table.get("format_version", FORMAT_VERSION))
-        _check_keys(table, _STUDY_KEYS)
-        choices = _choices(table)
+        file = validate_study(parse_toml(text))
         with at("plugins"):
-            catalog = Catalog(path.parent / Path(name).expanduser() for name in read_names(table.get("plugins", [])))
+            catalog = Catalog(path.parent / expand_home(name) for name in dict.fromkeys(file.plugins))
         with at("games"):
-            specs = {game: spec_before_settings(game) for game in read_games(table.get("games"), catalog)}
-        wanted_blocks = _without_foreign_options(list(_wanted_blocks(table, choices, specs, catalog)), catalog)
-        check_size(
-            sum(count_points(one.choices.sweep) for some, _ in wanted_blocks for one in some if one.choices.sweep)
-        )
-        runs = len(specs) * sum(
-            len(seeds) * (len(one.choices.steps) or 1) * count_points(one.choices.sweep)
-            for some, seeds in wanted_blocks
-            for one in some
-        )
-        if runs > MAX_RUNS:
-            raise InputError(
-                f"That is {runs:,} runs, and a study may have up to {MAX_RUNS:,}. Split it into several files."
-            )
+            specs = {game: spec_before_settings(game) for game in _games(file.games, catalog)}
+        wanted_blocks = _without_foreign_options(list(_wanted_blocks(file, specs, catalog)), catalog)
+        _check_size(wanted_blocks, len(specs))
         series: dict[str, Series] = {}
         blocks = []
         for wanted, seeds in wanted_blocks:
@@ -124,41 +97,54 @@ def load_study(file_or_name: str) -> Study:
     return Study(path, text, catalog.plugins, series, grid)
 
 
-def _wanted_blocks(
-    table: dict[str, Any], choices: _Choices, specs: dict[str, EnvSpec], catalog: Catalog
-) -> Iterator[_WantedBlock]:
+@contextmanager
+def at(where: str) -> Iterator[None]:
+    """Puts the place in the file before the message of any refusal."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _games(names: list[str], catalog: Catalog) -> list[str]:
+    if not names:
+        raise InputError('Name at least one, as in games = ["pong", "breakout"] or games = "atari-100k".')
+    suites = {re.sub(r"[^a-z0-9]", "", name): games for name, games in SUITES.items()}
+    games: dict[str, None] = {}
+    for name in dict.fromkeys(names):
+        bare = re.sub(r"[^a-z0-9]", "", name.lower())
+        if re.fullmatch(r"atari[0-9]*k?", bare) and bare not in suites:
+            raise unknown("suite", name, SUITES)
+        games |= dict.fromkeys(suites.get(bare) or [catalog.find_game(name)])
+    return list(games)
+
+
+def _wanted_blocks(file: StudyFile, specs: dict[str, EnvSpec], catalog: Catalog) -> Iterator[_WantedBlock]:
     """The series and the seeds of each regime."""
-    regimes = _regimes(table, specs)
+    regimes = _regimes(file, specs)
     # The regime is part of a folder's name whenever the file could list several, so that adding one moves nothing.
-    named_by_regime = "regimes" in table or isinstance(table.get("regime"), list)
-    with at("variants"):
-        variant_tables = read_table(table.get("variants", {}), hyphen="-")
+    named_by_regime = bool(file.regimes) or isinstance(file.regime, list)
     for regime, own in regimes.items():
-        prefix, suffix = f"regimes.{regime}." if own else "", f"@{regime}" if named_by_regime else ""
-        with at(f"regimes.{regime}"):
-            _check_keys(own, _REGIME_KEYS)
-            regime_choices = choices.then(_choices(own, may_choose_device=False))
-        with at(f"{prefix}seeds"):
-            seeds = read_seeds((table | own).get("seeds"))
+        if named_by_regime and regime not in REGIMES:
+            raise unknown("regime", regime, REGIMES)
+        prefix, suffix = f"regimes.{regime}." if own.model_fields_set else "", f"@{regime}" if named_by_regime else ""
+        choices = _Choices({}, [], {}).then(file).then(own)
+        if not (seeds := own.seeds or file.seeds):
+            raise InputError(f"{prefix}seeds: List them, as in seeds = [0, 1, 2].")
         with at(f"{prefix}algorithms"):
-            names = read_names((table | own).get("algorithms", []))
-            algorithms = list(dict.fromkeys(catalog.find(name).name for name in names))
-        wanted = [
-            _Wanted(f"for {name}{suffix}", name + suffix, name, None, regime, regime_choices) for name in algorithms
-        ]
-        for name, value in variant_tables.items():
-            with at(f"variants.{name}"):
-                variant = read_table(value)
-                _check_keys(variant, _VARIANT_KEYS)
-                algorithm = catalog.find(read_name(variant, "algorithm")).name
-                own_regime = read_name(variant, "regime", regime).strip().lower()
+            names = (file.algorithms if own.algorithms is None else own.algorithms) or []
+            algorithms = list(dict.fromkeys(catalog.find(name).name for name in dict.fromkeys(names)))
+        wanted = [_Wanted(f"for {name}{suffix}", name + suffix, name, None, regime, choices) for name in algorithms]
+        for name, variant in file.variants.items():
+            with at(where := f"variants.{name}"):
+                algorithm = catalog.find(variant.algorithm).name
+                own_regime = regime if variant.regime is None else variant.regime.strip().lower()
                 if named_by_regime and own_regime not in regimes:
                     raise InputError(f"regime: {own_regime} is not among this file's, which are {listed(regimes)}.")
                 if named_by_regime and own_regime != regime:
                     continue
                 _check_variant_name(name, algorithm, algorithms, catalog)
-                own_choices = regime_choices.then(_choices(variant, may_choose_device=False))
-                wanted.append(_Wanted(f"variants.{name}", name + suffix, algorithm, name, own_regime, own_choices))
+                wanted.append(_Wanted(where, name + suffix, algorithm, name, own_regime, choices.then(variant)))
         if not wanted:
             raise InputError(
                 f'{prefix}algorithms: Name at least one, as in algorithms = ["dueling", "c51"], or add a variant.'
@@ -166,26 +152,31 @@ def _wanted_blocks(
         yield wanted, seeds
 
 
-def _regimes(table: dict[str, Any], specs: dict[str, EnvSpec]) -> dict[str, dict[str, Any]]:
+def _regimes(file: StudyFile, specs: dict[str, EnvSpec]) -> dict[str, Regime]:
     """The file's regimes, each with its own table, which may be empty."""
-    if "regimes" in table:
-        if "regime" in table:
+    if file.regimes:
+        if file.regime is not None:
             raise InputError("regime: The [regimes.NAME] tables name the regimes already. Give each one a table.")
-        if not isinstance(table["regimes"], dict) or not table["regimes"]:
-            raise InputError(
-                'regimes: Give each a [regimes.NAME] table, or list them, as in regime = ["100k", "200m"].'
-            )
-        with at("regimes"):
-            return {name: read_table(own) for name, own in read_table(table["regimes"], hyphen="-").items()}
-    if isinstance(table.get("regime"), list) and table["regime"]:
-        with at("regime"):
-            return {name.strip().lower(): {} for name in read_names(table["regime"])}
-    defaults = list(dict.fromkeys(default_regime(game, spec) for game, spec in specs.items()))
-    if "regime" not in table and len(defaults) > 1:
-        raise InputError(
-            f"regime: These games have different defaults, {listed(defaults)}. Choose one, or split the file."
-        )
-    return {read_name(table, "regime", defaults[0]).strip().lower(): {}}
+        return file.regimes
+    if file.regime is not None:
+        names = [file.regime] if isinstance(file.regime, str) else file.regime
+    elif len(names := list(dict.fromkeys(default_regime(game, spec) for game, spec in specs.items()))) > 1:
+        raise InputError(f"regime: The games have different defaults, {listed(names)}. Choose one, or split the file.")
+    return dict.fromkeys((name.strip().lower() for name in names), Regime())
+
+
+def _check_size(blocks: list[_WantedBlock], games: int) -> None:
+    points = series = runs = 0
+    for wanted, seeds in blocks:
+        for _, steps, sweep in (one.choices for one in wanted):
+            count = count_points(sweep)
+            points += count if sweep else 0
+            series += count * (len(steps) or 1)
+            runs += count * (len(steps) or 1) * games * len(seeds)
+    with at("sweep"):
+        check_limit(points, "combinations over all algorithms", "a study", MAX_SWEEP_POINTS, "Sweep fewer at once.")
+    check_limit(runs, "runs", "a study", MAX_RUNS, "Split it into several files.")
+    check_limit(series, "series", "a study", MAX_SERIES, "Split it into several files.")
 
 
 def _without_foreign_options(blocks: list[_WantedBlock], catalog: Catalog) -> list[_WantedBlock]:
@@ -231,48 +222,8 @@ def _check_variant_name(name: str, algorithm: str, algorithms: list[str], catalo
         raise InputError(f"Scores of {algorithm} would be shown under the name of {namesake}. Rename the variant.")
 
 
-def _check_version(version: Any) -> None:
-    if type(version) is not int or version < 1:
-        raise InputError(f"format_version: It should be {FORMAT_VERSION}, not {version!r}.")
-    if version > FORMAT_VERSION:
-        raise InputError(f"format_version: This fewframes reads up to {FORMAT_VERSION}, not {version}. Upgrade it.")
-
-
-def _check_keys(table: dict[str, Any], known: tuple[str, ...]) -> None:
-    for key in table:
-        if key in known:
-            continue
-        if key in _STUDY_KEYS and key != "algorithms":
-            raise InputError(f"{key} is a key of the whole study. Move it above the first [table].")
-        if key in Settings.model_fields and key not in ("algorithm", "game", "seed"):
-            raise InputError(f"{key} is a setting, so it belongs in the `set` table.")
-        raise unknown("key", key, known)
-
-
-def _choices(table: dict[str, Any], *, may_choose_device: bool = True) -> _Choices:
-    """The table's settings as text, read here by the same code that will read them in `train`."""
-    with at("set"):
-        settings = read_table(table.get("set", {}))
-    steps = []
-    if isinstance(table.get("steps"), list):
-        steps = [read_setting("steps", budget) for budget in table["steps"]]
-        if not steps or "steps" in settings:
-            raise InputError("steps: List one or more budgets, as in steps = [5_000, 20_000], and none in `set`.")
-    single = [key for key in _SETTING_KEYS if key in table and not (key == "steps" and steps)]
-    values = {key: read_setting(key, table[key]) for key in single}
-    for key, value in settings.items():
-        if key in _NOT_SETTINGS:
-            raise InputError(f"set.{key}: This is not a setting. Move it above the line that opens the `set` table.")
-        if key == "seed":
-            raise InputError("set.seed: A study takes its seeds from `seeds`.")
-        if key == "device" and not may_choose_device:
-            raise InputError("set.device: A study runs on one kind of device. Choose it with --device.")
-        if key == "steps" and isinstance(value, list):
-            raise InputError("set.steps: A list of budgets goes above the line that opens the `set` table.")
-        text = read_setting(f"set.{key}", value)
-        if values.setdefault(key, text) != text:
-            raise InputError(f"{key} is given twice, as {values[key]} and in `set` as {text}.")
-    sweep = read_sweep(table.get("sweep", {}))
-    if twice := sweep.keys() & values.keys():
-        raise InputError(f"{min(twice)} is both set and swept. Keep one of the two.")
-    return _Choices(parse_assignments(f"{key}={text}" for key, text in values.items()), steps, sweep)
+def _check_study_name(name: str) -> None:
+    """It names the default folder, the grid's file and the Slurm job."""
+    check_name("A study file's name", name)
+    if not name.strip("."):
+        raise InputError(f"A study is named after its file, and {name} cannot name a folder. Rename the file.")

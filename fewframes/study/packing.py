@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fewframes.config.errors import InputError
+from fewframes.config.limits import MAX_STACK
 from fewframes.config.wording import format_bytes
 from fewframes.environments import exact_spec
 from fewframes.host.devices import forced_frames_on_device
@@ -23,7 +24,6 @@ from fewframes.study.slots import (
     memory_alone,
 )
 
-MAX_STACK = 256
 # Half of a stack waits for the device, and the other half should keep every core busy.
 STACKED_RUNS_PER_CORE = 4
 
@@ -133,15 +133,15 @@ def stack_mates(first: RunKey, queue: deque[RunKey], series: Mapping[str, Series
 
     ours = series[first.series]
     # XLA is asked for repeatable kernels by the process.
-    names = [
-        name
-        for name, one in series.items()
+    places = {
+        name: place
+        for place, (name, one) in enumerate(series.items())
         if can_stack(one) and one.settings.deterministic == ours.settings.deterministic
-    ]
+    }
     like_shapes = {game for game in ours.by_game if shape(first._replace(game=game)) == shape(first)}
 
     def distance(key: RunKey) -> tuple[bool, bool, int, bool]:
         other_budget = series[key.series].settings.steps != ours.settings.steps
-        return other_budget, key.series != first.series, names.index(key.series), key.game not in like_shapes
+        return other_budget, key.series != first.series, places[key.series], key.game not in like_shapes
 
-    return sorted((key for key in queue if key.series in names), key=distance)
+    return sorted((key for key in queue if key.series in places), key=distance)

@@ -1,13 +1,21 @@
 """Finding a study file, the user's or a shipped one, and reading it as editors save it."""
 
-import codecs
+import json
+import re
 from pathlib import Path
 from typing import Any
 
 import tomli
 
 import fewframes
-from fewframes.config.errors import InputError, unknown
+from fewframes.config.catalog import expand_home
+from fewframes.config.errors import InputError, quoted, unknown
+from fewframes.config.limits import MAX_KEY_PARTS, MAX_STUDY_FILE_BYTES
+from fewframes.config.names import printable
+from fewframes.config.wording import format_bytes
+
+_KEY_PART = r"""(?:[\w-]+|'[^'\n]*'|"(?:[^"\\\n]|\\.)*")"""
+_DEEP_KEY = re.compile(rf"^[ \t\[]*(?:{_KEY_PART}[ \t]*\.[ \t]*){{{MAX_KEY_PARTS}}}", re.MULTILINE)
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -18,7 +26,7 @@ def shipped_studies() -> dict[str, Path]:
 
 def locate(file_or_name: str) -> Path:
     """The study's file. A file of that name wins over a shipped study; a folder, as from `--out quick`, does not."""
-    path, shipped = Path(file_or_name).expanduser(), shipped_studies()
+    path, shipped = expand_home(file_or_name), shipped_studies()
     try:
         if path.exists() and not path.is_dir():
             return path.absolute()
@@ -35,13 +43,14 @@ def locate(file_or_name: str) -> Path:
 
 def read_text(path: Path) -> str:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MAX_STUDY_FILE_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
-    # PowerShell's `>` writes UTF-16, and Notepad may add a byte order mark to UTF-8.
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    if len(content) > MAX_STUDY_FILE_BYTES:
+        raise InputError(f"{path} is too large: a study file may have up to {format_bytes(MAX_STUDY_FILE_BYTES)}.")
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))  # PowerShell writes UTF-16, and Notepad a byte order mark.
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
@@ -50,11 +59,16 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
+    # Looked for first, since the parser's memory grows with the square of a key's parts.
+    if deep := _DEEP_KEY.search(text):
+        raise InputError(f"The key {quoted(deep[0].strip())} is nested too deeply: past {MAX_KEY_PARTS} parts.")
     try:
         return tomli.loads(text)
-    except tomli.TOMLDecodeError as error:
+    except RecursionError:
+        raise InputError("It is nested too deeply. A list holds only values, and no table is in a list.") from None
+    except ValueError as error:
         number, lines = getattr(error, "lineno", 0), text.split("\n")
         line = lines[number - 1].strip() if 0 < number <= len(lines) else ""
-        shown = f"\n    {line[:200]}" if line else ""
+        shown = f"\n    {printable(line[:200])}" if line else ""
         hint = '\nText goes in straight quotes, as in games = ["pong"].' if "Invalid value" in str(error) else ""
         raise InputError(f"This is not valid TOML: {error}.{shown}{hint}") from None

@@ -4,52 +4,19 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import product
-from typing import Any
 
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
+from fewframes.config.limits import MAX_SWEEP_LABEL_LENGTH, check_limit
 from fewframes.config.settings import ROLES, Settings
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.warnings import NEEDS
-from fewframes.study.values import at, read_setting, read_table
 
-MAX_SWEEP_POINTS = 1_000
-_MAX_LABEL_LENGTH = 150  # With a game and a seed it must fit in a file's name.
-_ELSEWHERE = {
-    "steps": "List budgets outside the table, as in steps = [5_000, 20_000].",
-    "seed": "A study takes its seeds from `seeds`.",
-    "algorithm": "List them in `algorithms`.",
-    "game": "List them in `games`.",
-    "regime": "List them in `regime`.",
-}
-
-Sweep = dict[str, list[str]]
-
-
-def read_sweep(value: Any) -> Sweep:
-    """Each setting's values, as the text that `--set` takes."""
-    with at("sweep"):
-        table = read_table(value)
-    sweep = {}
-    for key, values in table.items():
-        if key in _ELSEWHERE:
-            raise InputError(f"sweep.{key}: {_ELSEWHERE[key]}")
-        if not isinstance(values, list) or not values or any(isinstance(one, list) for one in values):
-            raise InputError(f"sweep.{key}: List one or more values, as in learning_rate = [1e-4, 1e-3].")
-        sweep[key] = [read_setting(f"sweep.{key}", one) for one in values]
-    return sweep
+Sweep = dict[str, list[str]]  # Each setting's values, as the text that `--set` takes.
 
 
 def count_points(sweep: Sweep) -> int:
     return math.prod(map(len, sweep.values()))
-
-
-def check_size(points: int) -> None:
-    if points > MAX_SWEEP_POINTS:
-        raise InputError(
-            f"sweep: That is {points:,} combinations, over all algorithms, and a study may have up to "
-            f"{MAX_SWEEP_POINTS:,}. Sweep fewer settings at once."
-        )
 
 
 def combinations(sweep: Sweep) -> Iterator[dict[str, str]]:
@@ -81,6 +48,6 @@ def label_of(base: str, swept: Mapping[str, str], settings: Settings) -> str:
         values[key] = value if isinstance(value, str) else str(value).lower().replace("e+", "e")
         if not re.fullmatch(r"[A-Za-z0-9._-]+", values[key]):
             raise InputError(f"sweep.{key}: {value!r} cannot be part of a name. Give it a [variants.NAME] table.")
-    if len(label := SweepPoint(base, values).label) > _MAX_LABEL_LENGTH:
-        raise InputError(f"sweep: A series' name would be over {_MAX_LABEL_LENGTH} characters. Sweep fewer settings.")
+    label = SweepPoint(base, values).label
+    check_limit(len(label), "characters", "a swept series' name", MAX_SWEEP_LABEL_LENGTH, "Sweep fewer settings.")
     return label

@@ -2,8 +2,9 @@ import pytest
 
 from fewframes.config.errors import InputError
 from fewframes.config.games import ATARI_57, ATARI_100K
+from fewframes.config.limits import MAX_RUNS
 from fewframes.study.copying import copy_study
-from fewframes.study.file import MAX_RUNS, load_study
+from fewframes.study.file import load_study
 from fewframes.study.source import shipped_studies
 from tests.study.support import write_study
 
@@ -88,13 +89,14 @@ def test_files_as_people_save_them_mean_the_same(tmp_path, saved):
         (BASE.replace("pong", "pongg"), "games: Unknown game 'pongg'"),
         (BASE.replace('["pong"]', '"atari-26"'), "games: Unknown suite"),
         (BASE.replace('"pong"', "pong"), r"(?s)line 2.*games = \[pong\].*quotes"),
-        (BASE.replace("[0]", "5"), "seeds: List them"),
-        (BASE.replace("[0]", "[0, 1, 1]"), "seeds: 1 is listed twice"),
-        (BASE.replace("[0]", "[true]"), "seeds: A seed is a whole number"),
-        (BASE.replace("[0]", "[-1]"), "seeds: A seed is a whole number"),
+        (BASE.replace("[0]", "5"), r"seeds: It should be a list such as \[0, 1, 2\].* not 5"),
+        (BASE.replace("seeds = [0]", ""), "seeds: List them"),
+        (BASE.replace("[0]", "[0, 1, 1]"), "seeds: 1 is given twice"),
+        (BASE.replace("[0]", "[true]"), "seeds: .* integers from 0 to .* not True"),
+        (BASE.replace("[0]", "[-1]"), "seeds: .* integers from 0 to .* not -1"),
         (BASE.replace("seeds", "seed"), "Unknown key 'seed'. Did you mean 'seeds'"),
         (BASE + "Seeds = [1]", "seeds is given twice"),
-        (BASE + "format_version = 2\nnew_key = 1", "format_version: .* Upgrade"),
+        (BASE + "format_version = 2\nnew_key = 1", "format_version: .*upgrade"),
         (BASE + "n_step = 3", "n_step is a setting"),
         (BASE + "regime = 100", "regime: It should be one name"),
         (BASE + "steps = 10", "A budget of 10 steps"),
@@ -104,7 +106,7 @@ def test_files_as_people_save_them_mean_the_same(tmp_path, saved):
         (BASE + "[set]\nn_step = [1, 3]", "set.n_step: .*variants"),
         (BASE + "[set]\nn_step = true", "n_step cannot be"),
         (BASE + "[set]\nseed = 3", "set.seed"),
-        (BASE + '[set]\nregime = "200m"', "set.regime: .*Move it above"),
+        (BASE + '[set]\nregime = "200m"', "set: regime = '200m' belongs above"),
         (BASE.replace("dqn", "der") + 'regime = "200m"', "for der: .*no settings for the 200m"),
         (BASE + "[variants.x]\nsteps = 5000", "variants.x: algorithm is missing"),
         (BASE + '[variants.x]\nalgorithm = "dqn"\nseeds = [1]', "variants.x: seeds is a key of the whole study"),
@@ -224,12 +226,12 @@ def test_a_regimes_table_overrides_the_studys(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (BASE + "steps = []", "steps: List one or more"),
+        (BASE + "steps = []", "steps: It should be a budget, or a list"),
         (BASE + "steps = [5000, 10]", "for dqn: A budget of 10 steps"),
-        (BASE + "[set]\nsteps = [5000, 6000]", "set.steps: A list of budgets goes above"),
+        (BASE + "[set]\nsteps = [5000, 6000]", "set: steps = .* belongs above"),
         (BASE + 'regime = ["100k", "300m"]', "Unknown regime '300m'"),
         (BASE + 'regime = "100k"\n[regimes.200m]', "name the regimes already"),
-        (BASE + 'regimes = ["100k"]', "regimes: Give each a"),
+        (BASE + 'regimes = ["100k"]', "regimes: It should be a table.*regimes.NAME"),
         (BASE + '[regimes.100k]\ngames = ["alien"]', "regimes.100k: games is a key of the whole study"),
         (BASE + '[regimes.100k]\n[variants.x]\nalgorithm = "dqn"\nregime = "200m"', "200m is not among this file's"),
         (BASE.replace('"pong"', '"pong", "CartPole-v1"'), "different defaults, 100k and control"),

@@ -1,10 +1,10 @@
 import pytest
 
 from fewframes.config.errors import InputError
+from fewframes.config.limits import MAX_SWEEP_POINTS
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.study.copying import copy_study
 from fewframes.study.file import load_study
-from fewframes.study.sweep import MAX_SWEEP_POINTS
 from tests.study.support import write_study
 from tests.support import cli
 
@@ -55,15 +55,15 @@ def test_options_variants_and_budgets_combine_with_a_sweep_and_survive_a_copy(tm
 @pytest.mark.parametrize(
     ("rest", "message"),
     [
-        ("[sweep]\nn_step = 3", "sweep.n_step: List one or more values"),
-        ("[sweep]\nn_step = []", "sweep.n_step: List one or more values"),
+        ("[sweep]\nn_step = 3", "sweep.n_step: It should be a list of one or more values"),
+        ("[sweep]\nn_step = []", "sweep.n_step: It should be a list of one or more values"),
         ("[sweep]\nn_step = [1, 0]", "with n_step = 0: n_step cannot be 0"),
         ('[sweep]\nlearning_rate = [0.001, "1e-3"]', "listed twice"),
         ("[sweep]\nlearning_rat = [0.1]", "learning_rate"),
         ("[sweep]\nalpha = [0.1]", "alpha"),
         ("[sweep]\nv_max = [5, 10]", "sweep.v_max: It has no effect without head=categorical"),
-        ("[sweep]\nseed = [1, 2]", "takes its seeds from `seeds`"),
-        ("[sweep]\nsteps = [5000]", "List budgets outside"),
+        ("[sweep]\nseed = [1, 2]", "sweep.seed: List them in `seeds`"),
+        ("[sweep]\nsteps = [5000]", "sweep.steps: List them in `steps`"),
         ("[sweep]\nlog_every_steps = [10, 20]", "changes no score"),
         ("[set]\nn_step = 1\n[sweep]\nn_step = [2]", "both set and swept"),
         ('[variants.odd]\nalgorithm = "mine"\nsweep = { mode = ["../up"] }', "cannot be part of a name"),
