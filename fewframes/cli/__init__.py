@@ -8,6 +8,7 @@ import typer
 
 from fewframes import _USE_WSL, __version__
 from fewframes.config.errors import EnvironmentFailedError, InputError
+from fewframes.config.names import printable_lines
 
 _COMMANDS = (
     "train", "config", "list", "evaluate", "play", "baselines", "study", "submit", "doctor", "tail", "report", "theory",
@@ -39,9 +40,6 @@ def main() -> None:
         if sys.platform == "win32" and name in _COMMANDS and not only_reads:
             raise InputError(_USE_WSL.format(f"`fewframes {name}`"))
         app(prog_name="fewframes")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except EnvironmentFailedError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(1)
+    except (InputError, EnvironmentFailedError) as error:
+        print(printable_lines(f"Error: {error}"), file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

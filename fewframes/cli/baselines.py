@@ -5,11 +5,14 @@ from typing import Annotated
 import typer
 
 from fewframes.cli.options import PluginOption, SetOption
+from fewframes.config.limits import MAX_EVAL_STEPS
 
 
 def command(
     games: Annotated[list[str], typer.Argument(metavar="GAME...", help="Games, or a set such as minatar.")],
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Steps for each policy.")] = 100_000,
+    steps: Annotated[
+        int, typer.Option(min=1, max=MAX_EVAL_STEPS, metavar="N", help="Steps for each policy.")
+    ] = 100_000,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Picks the episodes.")] = 0,
     assignments: SetOption = None,
     plugins: PluginOption = None,

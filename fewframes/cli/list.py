@@ -3,6 +3,7 @@
 import textwrap
 
 from fewframes.cli.options import PluginOption
+from fewframes.config.names import printable
 
 
 def command(plugins: PluginOption = None) -> None:
@@ -16,7 +17,7 @@ def command(plugins: PluginOption = None) -> None:
     for name, algorithm in catalog.algorithms.items():
         regimes = catalog.regimes_of(name)
         only = f"; {', '.join(regimes)} only" if len(regimes) < len(REGIME_SUMMARIES) else ""
-        print(f"  {name:12} {algorithm.summary}{only}")
+        print(f"  {name:12} {printable(algorithm.summary)}{only}")
     print("\nRegimes")
     for name, summary in REGIME_SUMMARIES.items():
         print(f"  {name:12} {summary}")

@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 
 from fewframes.cli.options import DEVICES, WandbOption, parse_device
+from fewframes.config.limits import MAX_JOBS, MAX_RETRIES
+from fewframes.config.names import printable_lines
 
 StudyArgument = Annotated[
     str,
@@ -17,7 +19,9 @@ StudyArgument = Annotated[
     ),
 ]
 OutOption = Annotated[Path | None, typer.Option(metavar="DIR", help="The study's folder. [default: runs/NAME]")]
-RetriesOption = Annotated[int, typer.Option(min=0, metavar="N", help="Further tries for a run that fails.")]
+RetriesOption = Annotated[
+    int, typer.Option(min=0, max=MAX_RETRIES, metavar="N", help="Further tries for a run that fails.")
+]
 StackOption = Annotated[
     str,
     typer.Option(metavar="auto|N", help="Runs that share one learner. `auto` stacks on a GPU or TPU; 1 never does."),
@@ -30,7 +34,10 @@ def command(
     jobs: Annotated[
         int | None,
         typer.Option(
-            min=1, metavar="N", help="Runs at a time; beside --stack N, stacks. [default: what cores and memory allow]"
+            min=1,
+            max=MAX_JOBS,
+            metavar="N",
+            help="Runs at a time; beside --stack N, stacks. [default: what cores and memory allow]",
         ),
     ] = None,
     stack: StackOption = "auto",
@@ -45,6 +52,7 @@ def command(
     wandb: WandbOption = None,
 ) -> None:
     """Run algorithms x games x seeds. Run it again to resume."""
+    from fewframes.config.catalog import expand_home
     from fewframes.host.machine import Machine
     from fewframes.launch.tracking.tracker import Tracker
     from fewframes.study import summary
@@ -59,12 +67,13 @@ def command(
     asked_device = None if device is None else parse_device(device)
     stack_size, study, tracker = parse_stack(stack), load_study(file), Tracker(wandb)
     if copy_to:
-        print(copy_study(study, copy_to.expanduser()))
+        print(copy_study(study, expand_home(copy_to)))
         return
     plan = make_plan(study, out, Shard.parse(shard))
-    only_looking, folders = dry_run or measure, [plan.folder.run(key) for key in plan.keys]
+    only_looking = dry_run or measure
+    folders = [plan.folder.run(key) for key in plan.keys] if wandb and not only_looking else []
     if not plan.unfinished:
-        with tracker.following([] if only_looking else folders, _say):
+        with tracker.following(folders, _say):
             _say(f"{summary.headline(plan)}\n{summary.closing(plan, Outcome(finished=len(plan.keys)))}")
         return
 
@@ -96,6 +105,6 @@ def command(
 
 def _say(text: str) -> None:
     try:
-        print(text, flush=True)
+        print(printable_lines(text), flush=True)
     except OSError:  # A closed pipe or terminal, or a full disk, is no reason to drop the runs.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from fewframes.cli.study import OutOption, RetriesOption, StackOption, StudyArgument
+from fewframes.config.limits import MAX_GPUS, MAX_JOBS
 from fewframes.config.wording import counted
 
 
@@ -20,9 +21,11 @@ def command(
         typer.Option(min=1, metavar="N", help="Tasks in the array. [default: as many as take all runs at once]"),
     ] = None,
     max_running: Annotated[int | None, typer.Option(min=1, metavar="N", help="Tasks that may run at once.")] = None,
-    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Runs or stacks at a time within a task.")] = 1,
+    jobs: Annotated[
+        int, typer.Option(min=1, max=MAX_JOBS, metavar="N", help="Runs or stacks at a time within a task.")
+    ] = 1,
     stack: StackOption = "auto",
-    gpus: Annotated[int, typer.Option(min=0, metavar="N", help="GPUs for each task.")] = 0,
+    gpus: Annotated[int, typer.Option(min=0, max=MAX_GPUS, metavar="N", help="GPUs for each task.")] = 0,
     retries: RetriesOption = 2,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the command and the script, and stop.")] = False,
 ) -> None:

@@ -14,13 +14,14 @@ def command(
     """Follow a run or a study as it goes."""
     from rich.console import Console
 
-    from fewframes.dashboard.follow import follow, open_watcher, show
+    from fewframes.config.catalog import expand_home
+    from fewframes.dashboard.follow import follow, open_watcher, show, to_json
 
-    watcher = open_watcher(folder.expanduser())
+    watcher = open_watcher(expand_home(folder))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     if as_json:
-        print(watcher.look().model_dump_json(indent=2))
+        print(to_json(watcher.look()))
     elif once:
         show(watcher.look(), Console(highlight=False))
     else:

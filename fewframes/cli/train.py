@@ -8,6 +8,7 @@ import typer
 
 from fewframes.cli.options import PluginOption, RegimeOption, SetOption, WandbOption
 from fewframes.config.errors import RunFailedError
+from fewframes.config.names import printable_lines
 
 
 def command(
@@ -53,7 +54,7 @@ def command(
     try:
         execute(request, stop_on_signals(), wandb=wandb)
     except RunFailedError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(printable_lines(f"Error: {error}"), file=sys.stderr)
         raise typer.Exit(1) from None
     except RunStoppedError as stopped:
         raise typer.Exit(128 + stopped.signal_number) from None

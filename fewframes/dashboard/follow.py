@@ -1,5 +1,6 @@
 """Opening a folder as a run or a study, and showing it once or until it has finished."""
 
+import json
 import re
 import time
 from pathlib import Path
@@ -63,6 +64,11 @@ def show(view: RunView | StudyView, console: Console) -> None:
     console.print(screen(view, console), width=_options(console).max_width)
 
 
+def to_json(view: RunView | StudyView) -> str:
+    """In ASCII, so that no name is more than text to a terminal."""
+    return json.dumps(view.model_dump(), indent=2)
+
+
 def follow(watcher: Watcher, console: Console) -> None:
     """Shows the folder until every run has finished. One that has stopped or failed may yet be resumed."""
     view = watcher.look()
@@ -72,15 +78,22 @@ def follow(watcher: Watcher, console: Console) -> None:
 
 
 def _follow_plainly(watcher: Watcher, view: RunView | StudyView, console: Console) -> RunView | StudyView:
-    shown, due_seconds = None, 0.0
+    shown, due_seconds, period_seconds = None, 0.0, _REFRESH_SECONDS
     while not view.is_finished:
         if view != shown and time.monotonic() >= due_seconds:
             show(view, console)
             console.print()
             shown, due_seconds = view, time.monotonic() + _PLAIN_PERIOD_SECONDS
-        time.sleep(_REFRESH_SECONDS)
-        view = watcher.look()
+        time.sleep(period_seconds)
+        view, period_seconds = _look(watcher)
     return view
+
+
+def _look(watcher: Watcher) -> tuple[RunView | StudyView, float]:
+    """The view, and the seconds from this look to the next."""
+    began_seconds = time.monotonic()
+    view = watcher.look()
+    return view, max(_REFRESH_SECONDS, (time.monotonic() - began_seconds) / _MOST_BUSY_SHARE)
 
 
 def _follow_on_terminal(watcher: Watcher, view: RunView | StudyView, console: Console) -> RunView | StudyView:
@@ -95,9 +108,8 @@ def _follow_on_terminal(watcher: Watcher, view: RunView | StudyView, console: Co
                     return view
                 top += _LINES_BY_KEY.get(key, 0) + (height - 1) * _PAGES_BY_KEY.get(key, 0)
             if (began_seconds := time.monotonic()) >= due_seconds:
-                view = watcher.look()
-                busy_seconds = time.monotonic() - began_seconds
-                due_seconds = began_seconds + max(_REFRESH_SECONDS, busy_seconds / _MOST_BUSY_SHARE)
+                view, period_seconds = _look(watcher)
+                due_seconds = began_seconds + period_seconds
     return view
 
 

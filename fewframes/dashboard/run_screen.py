@@ -7,10 +7,11 @@ from rich.table import Table
 from rich.text import Text
 
 from fewframes.config.games import MINATAR_BASELINES
+from fewframes.config.names import printable, printable_lines
 from fewframes.config.wording import format_duration
 from fewframes.dashboard.curve import draw_curve
 from fewframes.dashboard.run_view import RunView
-from fewframes.dashboard.text import STYLES, printable, progress_line
+from fewframes.dashboard.text import STYLES, progress_line
 from fewframes.runs.diagnostics import SCALARS
 
 _CURVE_LINES = 7
@@ -26,7 +27,7 @@ def run_screen(run: RunView, options: ConsoleOptions) -> Iterator[RenderableType
     )
     yield _state_line(run)
     if run.reason:
-        yield Text(printable(run.reason))
+        yield Text(printable_lines(run.reason))
     yield progress_line("training", run.steps, run.total_steps, "steps")
     if run.phase == "evaluating":
         yield progress_line("evaluation", run.final_eval_steps, run.eval_steps, "steps")

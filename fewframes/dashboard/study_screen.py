@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from fewframes.config.names import printable
 from fewframes.config.wording import format_duration, short_number
 from fewframes.dashboard.study_view import Member, StudyView
-from fewframes.dashboard.text import HEADING, STYLES, printable, progress_line
+from fewframes.dashboard.text import HEADING, STYLES, progress_line
 from fewframes.runs.learning_warnings import WarnedRun, group_warnings
 from fewframes.runs.study_folder import RunKey
 from fewframes.runs.verdict import TROUBLE, WORKING
@@ -88,25 +90,26 @@ def _grid(study: StudyView, width: int) -> Iterator[Text]:
             Text(printable(row.series), HEADING),
             *(_cell(members[row.series, game], digits) for game in study.games),
         ]
-        column_width = max(map(len, column))
-        columns.append([Text(" " * (column_width - len(cell))) + cell for cell in column])
+        column_width = max(cell.cell_len for cell in column)
+        columns.append([Text(" " * (column_width - cell.cell_len)) + cell for cell in column])
 
-    longest_game = max(map(len, study.games), default=0)
+    games = list(map(printable, study.games))
+    longest_game = max(map(cell_len, games), default=0)
     yield Text(f"\n{_LEGEND}", "dim")
     for index, block in enumerate(_blocks(columns, width - min(longest_game, _LEAST_GAME_WIDTH))):
-        spare = width - longest_game - sum(len(column[0]) for column in block)
+        spare = width - longest_game - sum(column[0].cell_len for column in block)
         gap = min(3, max(1, spare // len(block)))
         game_width = max(1, min(longest_game, longest_game + spare - len(block)))
         if index:
             yield Text()
-        for game, *cells in zip(["", *study.games], *block, strict=True):
-            yield Text(" " * gap, no_wrap=True).join([Text(printable(game)[:game_width].ljust(game_width)), *cells])
+        for game, *cells in zip(["", *games], *block, strict=True):
+            yield Text(" " * gap, no_wrap=True).join([Text(set_cell_size(game, game_width)), *cells])
 
 
 def _blocks(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
     blocks: list[list[list[Text]]] = []
     for column in columns:
-        if not blocks or sum(len(one[0]) + 1 for one in [*blocks[-1], column]) > width:
+        if not blocks or sum(one[0].cell_len + 1 for one in [*blocks[-1], column]) > width:
             blocks.append([])
         blocks[-1].append(column)
     return blocks

@@ -10,6 +10,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 
 from fewframes.config.games import is_gymnasium_id
+from fewframes.config.limits import MAX_RUNS
 from fewframes.config.settings import PROTOCOL
 from fewframes.dashboard.series_names import name_series
 from fewframes.evaluation.scales import HUMAN_SCALE, Scale, best_series_scale, has_shipped_protocol
@@ -18,7 +19,7 @@ from fewframes.runs.files import Cached
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.learning_warnings import LearningWarning, find_warnings
 from fewframes.runs.record import RunReader, RunRecord
-from fewframes.runs.study_folder import Grid, RunKey, StudyFolder, read_grid
+from fewframes.runs.study_folder import RunKey, StudyFolder, read_grid
 from fewframes.runs.verdict import WORKING, Cause, Condition, Verdict
 
 
@@ -69,10 +70,9 @@ class StudyView(BaseModel):
 
 class _MemberWatcher:
     def __init__(self, study: StudyFolder, key: RunKey) -> None:
-        self._key, self._reader = key, RunReader(study.run(key))
-        path = study.failure_path(key)
+        folder, path = study.run(key), study.failure_path(key)
+        self._key, self._reader = key, RunReader(folder)
         self._failure = Cached(lambda: (path.stat().st_mtime, path.read_text("utf-8", "replace")), path)
-        folder = study.run(key)
         self._warnings = Cached(partial(self._find_warnings, folder), folder.train_path, folder.config_path)
 
     def warnings(self) -> list[LearningWarning]:
@@ -117,7 +117,7 @@ def _member(key: RunKey, series: str, record: RunRecord, planned_steps: int) -> 
 class StudyWatcher:
     def __init__(self, folder: StudyFolder) -> None:
         self._folder = folder
-        self._grids: dict[Path, Cached[Grid]] = {}
+        self._grids: dict[Path, Cached[dict[RunKey, int]]] = {}
         self._members: dict[RunKey, _MemberWatcher] = {}
 
     def look(self) -> StudyView:
@@ -156,11 +156,18 @@ class StudyWatcher:
         """The runs that a study file asked for, with their budgets, and then any others that are there."""
         planned: dict[RunKey, int] = {}
         for path in sorted(self._folder.grids.glob("*.json")):
-            if grid := self._grids.setdefault(path, Cached(partial(read_grid, path), path)).get():
-                planned |= {key: grid.steps_by_series[key.series] for key in grid.run_keys()}
+            planned |= self._grids.setdefault(path, Cached(partial(_steps_by_run, path), path)).get() or {}
         for series in self._folder.series_names():
             planned |= {key: 0 for key in self._folder.started_keys(series) if key not in planned}
         return planned
+
+
+def _steps_by_run(grid_path: Path) -> dict[RunKey, int]:
+    """The budgets of a grid's runs. No score depends on a grid, so a damaged one is passed over."""
+    grid = read_grid(grid_path)
+    if not grid or len(grid.games) * sum(len(one.series) * len(one.seeds) for one in grid.all_blocks()) > MAX_RUNS:
+        return {}
+    return {key: grid.steps_by_series.get(key.series, 0) for key in grid.run_keys()}
 
 
 def _choose_scale(named_records: list[tuple[str, RunRecord]], games: list[str]) -> Scale:

@@ -22,11 +22,6 @@ STYLES: dict[Condition, str] = {
 HEADING = Style(bold=True, meta={"heading": True})
 
 
-def printable(text: str) -> str:
-    """The text without control characters. A reason may quote a log, whose own would garble the screen."""
-    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
-
-
 def progress_line(label: str, done: int, total: int, unit: str) -> Table:
     line = Table.grid(padding=(0, 1), expand=True)
     line.add_column(width=10)

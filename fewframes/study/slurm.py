@@ -15,6 +15,7 @@ from pathlib import Path
 from string import Template
 
 from fewframes.config.errors import InputError
+from fewframes.config.names import check_plain_text
 from fewframes.host.footprint import stack_memory
 from fewframes.launch.supervision.process_environment import python_path
 from fewframes.study.copying import copy_study
@@ -69,9 +70,12 @@ def prepare(plan: Plan, request: Request) -> Submission:
     task_ids = sorted({shard_of[key] - 1 for key in plan.unfinished})
 
     folder = plan.folder.slurm.absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+    check_plain_text("The path of a study's folder", str(folder))
+    if "\\" in str(folder):  # Slurm takes it for an escape in the path of a task's output.
+        raise InputError(f"Slurm cannot write to a path with a backslash, such as {plan.folder.path.absolute()}.")
     cores, memory_bytes = _needs_of_one_job(series, stack_size, request.gpus)
     options = {
-        "job-name": f"fewframes-{plan.study.name}",
+        "job-name": _job_name(plan),
         "array": _ranges(task_ids) + (f"%{request.max_running}" if request.max_running else ""),
         "nodes": 1,
         "ntasks": 1,
@@ -173,8 +177,13 @@ def earlier_jobs_in_queue(plan: Plan) -> list[str]:
     submitted = {path.read_text() for path in plan.folder.slurm.glob(f"*/{_JOB_ID_FILE}")}
     if not submitted:
         return []
-    queued = _ask("squeue", "--noheader", f"--name=fewframes-{plan.study.name}", "--format=%F").split()
+    queued = _ask("squeue", "--noheader", f"--name={_job_name(plan)}", "--format=%F").split()
     return sorted(submitted.intersection(queued))
+
+
+def _job_name(plan: Plan) -> str:
+    """Without the commas that part squeue's names, or the bars that part sacct's columns."""
+    return re.sub(r"[,|]", "_", f"fewframes-{plan.study.name}")
 
 
 def _ask(*command: str) -> str:
