@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fewframes import _USE_WSL, __version__
-from fewframes.config.errors import EnvironmentFailedError, InputError
+from fewframes.config.errors import EnvironmentFailedError, InputError, RunFailedError
 from fewframes.config.names import printable_lines
 
 _COMMANDS = (
@@ -40,6 +40,6 @@ def main() -> None:
         if sys.platform == "win32" and name in _COMMANDS and not only_reads:
             raise InputError(_USE_WSL.format(f"`fewframes {name}`"))
         app(prog_name="fewframes")
-    except (InputError, EnvironmentFailedError) as error:
+    except (InputError, EnvironmentFailedError, RunFailedError) as error:
         print(printable_lines(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
