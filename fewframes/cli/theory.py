@@ -36,10 +36,11 @@ def command(
     """Run the paper's theory as experiments, in about a minute."""
     bounds = [_parse_bound(text) for text in bound or _DEFAULT_BOUNDS]
     from fewframes.config.catalog import expand_home
+
+    out = expand_home(out)
     from fewframes.report.output import PAGE
     from fewframes.theory.page import write_theory
 
-    out = expand_home(out)
     for headline in write_theory(out, bounds, horizon, seed, lambda step: print(f"{step}...", file=sys.stderr)):
         print(f"- {headline}")
     print(f"Wrote {out / PAGE}")

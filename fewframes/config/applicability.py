@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from fewframes.config.games import CATCH, MINATAR_IDS, is_gymnasium_id
+from fewframes.config.names import printable
 from fewframes.config.wording import setting_text
 
 _ALE_ONLY = {"ale_mode": "default", "ale_difficulty": "default", "full_action_space": False}
@@ -29,7 +30,7 @@ def why_meaningless(game: str, values: Mapping[str, Any]) -> str | None:
     for key, neutral in _neutral_values(game).items():
         if values[key] != neutral:
             return (
-                f"{key}={setting_text(values[key])} is for Atari, and means nothing for {game}. "
+                f"{key}={setting_text(values[key])} is for Atari, and means nothing for {printable(game)}. "
                 f"Leave it out, or set {key}={setting_text(neutral)}."
             )
     return None

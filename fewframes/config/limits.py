@@ -10,6 +10,7 @@ MAX_EVAL_STEPS = 10_000_000
 MAX_LOG_ROWS = 1_000_000
 MAX_CHECKPOINTS = 100_000
 MAX_RESETS = 100_000
+MAX_REPLAY_STEPS = 100_000_000
 MAX_VALUE_LENGTH = 4_096  # Of a setting as text. A plugin's option may be a path.
 MAX_NAME_BYTES = 200  # With a suffix it must fit in a file's name.
 

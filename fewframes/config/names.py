@@ -25,7 +25,7 @@ def check_plain_text(what: str, text: str) -> None:
         raise InputError(f"{what} must be plain text on one line, and {quoted(text)} has {control[0]!a} in it.")
 
 
-def check_name(what: str, name: str) -> None:
+def check_label(what: str, name: str) -> None:
     check_plain_text(what, name)
     if (size := len(name.encode())) > MAX_NAME_BYTES:
         raise InputError(f"{what} may have up to {MAX_NAME_BYTES} bytes, and {quoted(name)} has {size:,}.")
@@ -35,5 +35,5 @@ def checked_variant(variant: object) -> str | None:
     """A run's label as it is stored. A script may give a number, such as the value that it sweeps."""
     if not variant:
         return None
-    check_name("A variant's name", str(variant))
+    check_label("A variant's name", str(variant))
     return str(variant)

@@ -109,6 +109,9 @@ def _check_limits(settings: Settings, chosen: Container[str]) -> None:
                 f"{key}={period} makes {-(-span // period):,} {things} in {settings.steps:,} steps, and a run may "
                 f"have up to {limit:,}. Set {key} to at least {-(-span // limit)}."
             )
+    if "steps" in chosen or "replay_capacity_steps" in chosen:
+        remedy = "Keep fewer with replay_capacity_steps."
+        limits.check_limit(settings.replay_items, "steps to keep", "a replay", limits.MAX_REPLAY_STEPS, remedy)
     if "eval_steps" in chosen:
         limits.check_limit(settings.eval_steps, "steps", "an evaluation", limits.MAX_EVAL_STEPS, "Lower eval_steps.")
 

@@ -167,7 +167,7 @@ def _steps_by_run(grid_path: Path) -> dict[RunKey, int]:
     grid = read_grid(grid_path)
     if not grid or len(grid.games) * sum(len(one.series) * len(one.seeds) for one in grid.all_blocks()) > MAX_RUNS:
         return {}
-    return {key: grid.steps_by_series.get(key.series, 0) for key in grid.run_keys()}
+    return {key: grid.steps_by_series.get(key.series, 0) for key in grid.run_keys() if "\0" not in str(key)}
 
 
 def _choose_scale(named_records: list[tuple[str, RunRecord]], games: list[str]) -> Scale:

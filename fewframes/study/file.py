@@ -12,7 +12,7 @@ from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import SUITES
 from fewframes.config.limits import MAX_RUNS, MAX_SERIES, MAX_SWEEP_POINTS, check_limit
-from fewframes.config.names import check_name
+from fewframes.config.names import check_label
 from fewframes.config.plugins import Plugin
 from fewframes.config.regimes import REGIMES, default_regime
 from fewframes.config.settings import Settings
@@ -224,6 +224,6 @@ def _check_variant_name(name: str, algorithm: str, algorithms: list[str], catalo
 
 def _check_study_name(name: str) -> None:
     """It names the default folder, the grid's file and the Slurm job."""
-    check_name("A study file's name", name)
+    check_label("A study file's name", name)
     if not name.strip("."):
         raise InputError(f"A study is named after its file, and {name} cannot name a folder. Rename the file.")
