@@ -17,8 +17,10 @@ MAX_NAME_BYTES = 200  # With a suffix it must fit in a file's name.
 # One study.
 MAX_STUDY_FILE_BYTES = 2_000_000
 MAX_KEY_PARTS = 4  # As in regimes.NAME.set.KEY, the deepest that the format has.
+MAX_NUMBER_DIGITS = 100
+MAX_TABLE_KEYS = 250  # More than there are settings.
 MAX_RUNS = 100_000
-MAX_SERIES = 10_000
+MAX_SERIES = 5_000
 MAX_SWEEP_POINTS = 1_000
 MAX_SWEEP_LABEL_LENGTH = 150  # With a game and a seed it must fit in a file's name.
 MAX_JOBS = 1_024

@@ -31,9 +31,5 @@ def check_label(what: str, name: str) -> None:
         raise InputError(f"{what} may have up to {MAX_NAME_BYTES} bytes, and {quoted(name)} has {size:,}.")
 
 
-def checked_variant(variant: object) -> str | None:
-    """A run's label as it is stored. A script may give a number, such as the value that it sweeps."""
-    if not variant:
-        return None
+def check_variant(variant: str | None) -> None:
     check_label("A variant's name", str(variant))
-    return str(variant)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from fewframes.config.errors import InputError, quoted, unknown
-from fewframes.config.limits import MAX_COUNT
+from fewframes.config.limits import MAX_COUNT, MAX_SERIES, MAX_TABLE_KEYS, check_limit
 from fewframes.config.settings import Settings
 from fewframes.config.wording import setting_text
 
@@ -22,9 +22,10 @@ def _distinct(items: list[Any]) -> list[Any]:
     return items
 
 
-def _lower_case_keys(table: Any, hyphen: str = "_") -> dict[str, Any]:
+def _lower_case_keys(table: Any, hyphen: str = "_", most: int = MAX_TABLE_KEYS) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise InputError(f"It should be a table, like [set], [regimes.NAME] or [variants.NAME], not {quoted(table)}.")
+    check_limit(len(table), "keys", "this table", most, "Split the study into several files.")
     keys = _distinct([key.strip().lower().replace("-", hyphen) for key in table])
     return dict(zip(keys, table.values(), strict=True))
 
@@ -41,7 +42,7 @@ def _as_text(value: Any) -> Any:
     return setting_text(value).strip() if isinstance(value, int | float | str) else value
 
 
-_BY_NAME = BeforeValidator(lambda table: _lower_case_keys(table, hyphen="-"))
+_BY_NAME = BeforeValidator(lambda table: _lower_case_keys(table, hyphen="-", most=MAX_SERIES))
 _ONE_OR_MORE = Field(min_length=1, fail_fast=True)
 Value = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 Values = Annotated[list[Value], _ONE_OR_MORE]

@@ -10,12 +10,14 @@ import tomli
 import fewframes
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, quoted, unknown
-from fewframes.config.limits import MAX_KEY_PARTS, MAX_STUDY_FILE_BYTES
+from fewframes.config.limits import MAX_KEY_PARTS, MAX_NUMBER_DIGITS, MAX_STUDY_FILE_BYTES
 from fewframes.config.names import printable
 from fewframes.config.wording import format_bytes
 
 _KEY_PART = r"""(?:[\w-]+|'[^'\n]*'|"(?:[^"\\\n]|\\.)*")"""
 _DEEP_KEY = re.compile(rf"^[ \t\[]*(?:{_KEY_PART}[ \t]*\.[ \t]*){{{MAX_KEY_PARTS}}}", re.MULTILINE)
+# In any base. Python refuses to print an integer of some thousand digits.
+_LONG_NUMBER = re.compile(rf"[=,\[\n][ \t]*[+-]?[0-9]\w{{{MAX_NUMBER_DIGITS}}}")
 
 
 def shipped_studies() -> dict[str, Path]:
@@ -62,11 +64,13 @@ def parse_toml(text: str) -> dict[str, Any]:
     # Looked for first, since the parser's memory grows with the square of a key's parts.
     if deep := _DEEP_KEY.search(text):
         raise InputError(f"The key {quoted(deep[0].strip())} is nested too deeply: past {MAX_KEY_PARTS} parts.")
+    if _LONG_NUMBER.search(text):
+        raise InputError(f"A number may have up to {MAX_NUMBER_DIGITS} digits.")
     try:
         return tomli.loads(text)
     except RecursionError:
         raise InputError("It is nested too deeply. A list holds only values, and no table is in a list.") from None
-    except ValueError as error:
+    except tomli.TOMLDecodeError as error:
         number, lines = getattr(error, "lineno", 0), text.split("\n")
         line = lines[number - 1].strip() if 0 < number <= len(lines) else ""
         shown = f"\n    {printable(line[:200])}" if line else ""

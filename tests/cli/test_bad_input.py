@@ -11,7 +11,7 @@ import pytest
 from fewframes.cli import main
 from fewframes.config import limits
 from fewframes.config.errors import InputError
-from fewframes.config.names import checked_variant
+from fewframes.config.names import check_variant
 from fewframes.config.resolve import changed, resolve
 from fewframes.runs.files import write_json
 from fewframes.runs.status import NodeStatus
@@ -98,14 +98,17 @@ def test_a_stored_run_past_the_limits_still_opens(run_cli, tmp_path):
         (BASE + "steps = " + "[" * 5000, "nested too deeply"),
         (BASE + "set = " + "{a = " * 5000, "nested too deeply"),
         (BASE + "[a . 'b'.\"c\".d.e]", "nested too deeply"),
-        (BASE + "steps = " + "9" * 5000, "not valid TOML|5,000 characters"),
-        (BASE + f"steps = {list(range(5000, 15001))}", "10,001 series"),
+        (BASE + "steps = " + "9" * 5000, "up to 100 digits"),
+        (BASE.replace("[0]", f"[0x{'f' * 5000}]"), "up to 100 digits"),
+        (BASE + "[sweep]\n" + "".join(f"k{number} = [1, 2]\n" for number in range(251)), "sweep: That is 251 keys"),
+        (BASE + "".join(f"[variants.v{number}]\n" for number in range(5001)), "variants: That is 5,001 keys"),
+        (BASE + f"steps = {list(range(5000, 10001))}", "5,001 series"),
         (BASE.replace("catch", "x" * 100_000), "Unknown game"),
         (BASE + 'plugins = ["a\\u0000.py"]', "plugins: It should be"),
         (BASE + '[variants."a\\u001b[2J"]\nalgorithm = "dqn"', r"variants.a\\x1b\[2j: A name is"),
         (BASE + 'plugins = ["~nobody-here/a.py"]', "names a home folder that does not exist"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_study_file_past_a_limit_gets_one_plain_message(run_cli, tmp_path, text, message):
     (tmp_path / "s.toml").write_text(text)
@@ -122,14 +125,15 @@ def test_the_deepest_key_of_the_format_is_not_too_deep(run_cli, tmp_path):
 @pytest.mark.parametrize("name", ["a\x1b[2J", "a\nb", "a\x9b", "a\u202e", "a\udcff", "é" * 101], ids=ascii)
 def test_a_new_name_must_be_short_plain_text(run_cli, tmp_path, name):
     with pytest.raises(InputError, match="A variant's name"):
-        checked_variant(name)
+        check_variant(name)
     status, output = run_cli("study", write_study(tmp_path, name=name), "--dry-run")
     assert status == 2 and "A study file's name" in output and not CONTROL.search(output)
 
 
-@pytest.mark.parametrize("name", ["lr 1e-4 (tuned)", "[b]50%", "深层\u3000网络", "می\u200cخواهم", 0.001])
-def test_a_variant_may_be_named_in_any_script(name):
-    assert checked_variant(name) == str(name)
+@pytest.mark.parametrize("name", ["lr 1e-4 (tuned)", "[b]50%", "深层\u3000网络", "می\u200cخواهم"])
+def test_a_name_may_be_in_any_script(run_cli, tmp_path, name):
+    status, output = run_cli("submit", write_study(tmp_path, name=name), "--dry-run")
+    assert status == 0 and output.startswith(f"{name}: 1 algorithm")
 
 
 def test_a_study_is_not_named_so_that_its_folder_is_another(run_cli, tmp_path):
