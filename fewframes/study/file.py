@@ -162,7 +162,7 @@ def _regimes(file: StudyFile, specs: dict[str, EnvSpec]) -> dict[str, Regime]:
         names = [file.regime] if isinstance(file.regime, str) else file.regime
     elif len(names := list(dict.fromkeys(default_regime(game, spec) for game, spec in specs.items()))) > 1:
         raise InputError(f"regime: The games have different defaults, {listed(names)}. Choose one, or split the file.")
-    return dict.fromkeys((name.strip().lower() for name in names), Regime())
+    return dict.fromkeys((name.strip().lower() for name in names), Regime.model_validate({}))
 
 
 def _check_size(blocks: list[_WantedBlock], games: int) -> None:

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from fewframes.cli import main
+from fewframes.cli import main, play
 from fewframes.config import limits
 from fewframes.config.errors import InputError
 from fewframes.config.names import check_variant
@@ -17,7 +17,9 @@ from fewframes.runs.files import write_json
 from fewframes.runs.status import NodeStatus
 from fewframes.runs.study_folder import StudyFolder
 from tests.study.support import make_run, write_study
+from tests.support import ROOT
 
+FINISHED_RUN = ROOT / "tests/fixtures/version-1/finished"
 HOSTILE = "[bold]x\x1b[2J\x9b\u202e\nforged"
 CONTROL = re.compile("[\x1b\x9b\u202e]")
 BASE = 'algorithms = ["dqn"]\ngames = ["catch"]\nseeds = [0]\n'
@@ -25,9 +27,9 @@ BASE = 'algorithms = ["dqn"]\ngames = ["catch"]\nseeds = [0]\n'
 
 @pytest.fixture
 def run_cli(tmp_path, monkeypatch, capsys):
-    """The command in this process, in an empty home folder. Gives its exit status and all that it printed."""
+    """The command in this process, in an empty folder. Gives its exit status and all that it printed."""
     monkeypatch.chdir(tmp_path)
-    for name, value in {"HOME": tmp_path, "PATH": tmp_path, "COLUMNS": 120, "JAX_PLATFORMS": "cpu"}.items():
+    for name, value in {"PATH": tmp_path, "COLUMNS": 120, "JAX_PLATFORMS": "cpu"}.items():
         monkeypatch.setenv(name, str(value))
 
     def run(*arguments):
@@ -80,6 +82,12 @@ def test_a_runs_limits_are_exact(key, most, too_many, message):
         resolve("dqn", "pong", regime="200m", steps=200_000_000, **{key: too_many})
     with pytest.raises(InputError, match=message):
         changed(settings, {key: too_many})
+
+
+def test_a_gif_ends_at_its_limit_and_says_so(run_cli, monkeypatch):
+    monkeypatch.setitem(play._MOST_SECONDS, ".gif", 0.2)
+    status, output = run_cli("play", FINISHED_RUN, "--video", "a.gif")
+    assert status == 0 and "in the first 3 steps" in output and "ends after 0.2 seconds" in output
 
 
 def test_a_stored_run_past_the_limits_still_opens(run_cli, tmp_path):
@@ -143,7 +151,7 @@ def test_a_study_is_not_named_so_that_its_folder_is_another(run_cli, tmp_path):
 def test_a_plugins_option_must_be_plain_text(run_cli, tmp_path):
     row = 'Algorithm("mine", base="dqn", options={"mode": "a"})'
     (tmp_path / "mine.py").write_text(f"from fewframes import Algorithm\nALGORITHMS = [{row}]")
-    status, output = run_cli("config", "mine", "--plugin", "~/mine.py", "--set", "mode=a\x1bb")
+    status, output = run_cli("config", "mine", "--plugin", "mine.py", "--set", "mode=a\x1bb")
     assert status == 2 and "mode must be plain text" in output
 
 
@@ -222,7 +230,8 @@ def test_an_unknown_user_gets_one_message(run_cli, tmp_path, arguments):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_tilde_is_the_home_folder(run_cli, tmp_path):
+def test_a_tilde_is_the_home_folder(run_cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     make_run(tmp_path, score=1.0)
     write_study(tmp_path)
     (tmp_path / "a.gif").touch()
