@@ -121,12 +121,12 @@ def evaluate(
     on_progress: Callable[[int, int], None] = lambda steps, budget_steps: None,
 ) -> dict[str, Any]:
     """Scores a run again in this process, as `fewframes evaluate` does. Returns the row, with its file as `path`."""
-    folder = RunFolder(expand_home(run))
+    folder, out = RunFolder(expand_home(run)), None if out is None else expand_home(out)
     first_config = folder.config()
     settings, agent, params, step = load_stored_policy(folder, plugins, imports, set or {}, seed, step)
-    if out is not None and Path(out).exists():
+    if out is not None and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
-    parent = folder.rescored if out is None else Path(out).parent
+    parent = folder.rescored if out is None else out.parent
     try:
         parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=parent).close()  # Better to learn it now than after the episodes.
@@ -144,6 +144,6 @@ def evaluate(
             f"The mean return was {row['mean_return']:g}."
         )
     numbered = (parent / f"{number}.json" for number in count(1))
-    path = Path(out) if out else next(one for one in numbered if not one.exists())
+    path = out or next(one for one in numbered if not one.exists())
     write_json(path, row)
     return row | {"path": str(path)}

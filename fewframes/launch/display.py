@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Column
 
+from fewframes.config.names import printable_lines
 from fewframes.config.settings import Settings
 from fewframes.config.wording import counted, format_duration
 from fewframes.runs.status import Status
@@ -47,7 +48,7 @@ class Display:
     def say(self, line: str) -> None:
         # A closed pipe or terminal is no reason to lose a run.
         with suppress(OSError, SystemExit):
-            self._console.print(line, soft_wrap=True)
+            self._console.print(printable_lines(line), soft_wrap=True)
 
     def show_score(self, row: dict[str, Any], *, announce: bool) -> None:
         self._score = f"score {row['mean_return']:,.1f}"

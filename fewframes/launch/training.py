@@ -11,6 +11,7 @@ from typing import Any
 
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError, RunFailedError
+from fewframes.config.names import check_variant
 from fewframes.config.resolve import merge_choices
 from fewframes.launch.callback import EvaluationCallback, OnEvaluation
 from fewframes.launch.continuing import make_continuation
@@ -98,6 +99,7 @@ def request_for(
     variant: str | None,
     continue_from: str | PathLike[str] | None,
 ) -> Request:
+    check_variant(variant)
     if continue_from is not None:
         return make_continuation(continue_from, algorithm, game, regime, out, plugins, given, variant)
     if algorithm is None or game is None:

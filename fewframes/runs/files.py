@@ -54,7 +54,10 @@ def overwrite_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     """Parses bytes, so that a byte order mark from an editor does no harm."""
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _line(row: dict[str, Any]) -> bytes:

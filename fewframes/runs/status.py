@@ -5,7 +5,9 @@ import time
 from typing import Literal
 
 import psutil
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+from fewframes.config.limits import MAX_COUNT
 
 State = Literal["running", "finished", "stopped", "failed"]
 
@@ -13,17 +15,17 @@ State = Literal["running", "finished", "stopped", "failed"]
 SILENCE_MEANS_DEAD_SECONDS = 90.0
 
 
-class NodeStatus(BaseModel):
+class NodeStatus(BaseModel, allow_inf_nan=False):
     activity: str
     pid: int | None = None
     silent_seconds: float = 0.0
 
 
-class Owner(BaseModel):
+class Owner(BaseModel, allow_inf_nan=False):
     """The process that supervises a live run."""
 
     host: str
-    pid: int
+    pid: int = Field(ge=0, le=MAX_COUNT)
     started_unix_seconds: float
 
     @classmethod
@@ -55,7 +57,7 @@ def is_suspended(pid: int) -> bool:
         return False
 
 
-class Status(BaseModel):
+class Status(BaseModel, allow_inf_nan=False):
     state: State
     steps: int = 0
     updates: int = 0
@@ -70,7 +72,7 @@ class Status(BaseModel):
     seconds_without_progress: float = 0.0
     final_eval_steps: int = 0  # How much of the final evaluation has been played.
     elapsed_seconds: float = 0.0  # Summed over every start.
-    checkpoint_step: int | None = None
+    checkpoint_step: int | None = Field(None, le=MAX_COUNT)
     resumed_from_steps: list[int] = []
     resumed_with_changes: list[str] = []  # Another device, machine or package version, or a new episode.
     diverged_before_at_steps: list[int] = []  # Where earlier starts of this run diverged.

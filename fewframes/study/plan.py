@@ -33,7 +33,9 @@ class Shard(NamedTuple):
     def parse(cls, text: str) -> "Shard":
         match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
         if not match or not 1 <= int(match[1]) <= int(match[2]):
-            raise InputError(f"--shard takes I/N with I from 1 to N, such as 1/4, not {text!r}.")
+            raise InputError(
+                f"--shard takes I/N with I from 1 to N and N of up to 9 digits, such as 1/4, not {text!r}."
+            )
         return cls(int(match[1]), int(match[2]))
 
     def run_keys(self, grid: Grid) -> list[RunKey]:

@@ -8,10 +8,10 @@ import sys
 
 import pytest
 
+import fewframes
 from fewframes.cli import main, play
 from fewframes.config import limits
 from fewframes.config.errors import InputError
-from fewframes.config.names import check_variant
 from fewframes.config.resolve import changed, resolve
 from fewframes.runs.files import write_json
 from fewframes.runs.status import NodeStatus
@@ -133,7 +133,8 @@ def test_the_deepest_key_of_the_format_is_not_too_deep(run_cli, tmp_path):
 @pytest.mark.parametrize("name", ["a\x1b[2J", "a\nb", "a\x9b", "a\u202e", "a\udcff", "é" * 101], ids=ascii)
 def test_a_new_name_must_be_short_plain_text(run_cli, tmp_path, name):
     with pytest.raises(InputError, match="A variant's name"):
-        check_variant(name)
+        fewframes.train("dqn", "catch", variant=name)
+    assert run_cli("train", "dqn", "catch", "--variant", name)[0] == 2
     status, output = run_cli("study", write_study(tmp_path, name=name), "--dry-run")
     assert status == 2 and "A study file's name" in output and not CONTROL.search(output)
 
@@ -195,6 +196,18 @@ def test_a_damaged_grid_hides_no_run(run_cli, tmp_path, damage):
     assert [run["state"] for run in json.loads(run_cli("tail", tmp_path, "--json")[1])["runs"]] == ["finished"]
 
 
+@pytest.mark.parametrize(
+    "damage",
+    ['"elapsed_seconds": NaN', '"seconds_without_progress": Infinity', '"pid": -1', '"steps": ' + "[" * 10_000],
+    ids=lambda text: text[:20],
+)
+def test_a_status_that_no_run_can_have_written_counts_as_none(run_cli, tmp_path, damage):
+    path, key = make_run(tmp_path / "out").status_path, damage.partition(":")[0]
+    path.write_text(re.sub(f"{key}: [0-9.]+", damage, path.read_text()))
+    assert json.loads(run_cli("tail", path.parent, "--json")[1])["state"] == "waiting"
+    assert "1 to do" in run_cli("submit", write_study(tmp_path), "--out", "out", "--dry-run")[1]
+
+
 def test_names_reach_a_slurm_task_as_they_are(run_cli, tmp_path):
     name = "it's $(touch x) `y`; a,b|c"
     _, output = run_cli("submit", write_study(tmp_path, name=name), "--out", f"{name} out", "--dry-run")
@@ -219,6 +232,7 @@ def test_names_reach_a_slurm_task_as_they_are(run_cli, tmp_path):
         "train --continue-from ~nobody-here/x",
         "list --plugin ~nobody-here/x",
         "evaluate ~nobody-here/x",
+        "evaluate run --out ~nobody-here/x",
         "play ~nobody-here/x --video a.gif",
         "play run --video ~nobody-here/x",
         "theory --out ~nobody-here/x",
