@@ -11,6 +11,7 @@ from fewframes.config.errors import InputError
 from fewframes.config.games import FRAMES_PER_STEP
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
+from fewframes.environments import score_counters
 from fewframes.environments.environment import STICKY_PROBABILITY, End, Step
 
 # Pillow rounds; the offset makes it truncate, as DQN Zoo does.
@@ -70,7 +71,7 @@ class Atari:
         for repeat in range(FRAMES_PER_STEP):
             if not (self._settings.sticky_actions and self._rng.random() < STICKY_PROBABILITY):
                 self._held = self._actions[action]
-            reward += self.ale.act(self._held)
+            reward += score_counters.act(self.ale, self._settings.game, self._held)
             self._frames += 1
             lives = self.ale.lives()
             life_lost, self._lives = life_lost or lives < self._lives, lives

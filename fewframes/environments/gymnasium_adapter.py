@@ -1,6 +1,7 @@
 """A Gymnasium environment behind our own interface. A step is one frame, and frames are not stacked."""
 
 import math
+import sys
 from contextlib import closing
 from typing import Any
 
@@ -33,7 +34,7 @@ class GymnasiumAdapter:
         try:
             observation, _ = self._env.reset(seed=seed % _SEEDS)
             self._frame = self._format.convert(observation)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._failed("reset", error) from error
         return self._frame
 
@@ -44,7 +45,7 @@ class GymnasiumAdapter:
             self._frame, reward = self._format.convert(observation), float(raw_reward)
             if not math.isfinite(reward):
                 raise ValueError(f"the reward is {reward}")
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._failed(f"step {self._steps:,} of an episode", error) from error
         end: End | None = None
         if terminated:  # It may be truncated too, but there is nothing to bootstrap from.
@@ -58,7 +59,7 @@ class GymnasiumAdapter:
             return self._draw_observation()
         try:
             picture = np.asarray(self._env.render())
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise self._failed("render", error) from error
         return np.round(picture * 255 if picture.dtype.kind == "f" and picture.max() <= 1 else picture).astype(np.uint8)
 
@@ -72,7 +73,7 @@ class GymnasiumAdapter:
             planes = (planes * shades).max(axis=0, keepdims=True).repeat(3, axis=0)
         return np.round(255 * planes.transpose(1, 2, 0)).astype(np.uint8)
 
-    def _failed(self, where: str, error: Exception) -> EnvironmentFailedError:
+    def _failed(self, where: str, error: BaseException) -> EnvironmentFailedError:
         return EnvironmentFailedError(f"{self._game} failed in {where}. {type(error).__name__}: {error}")
 
 
@@ -107,6 +108,15 @@ def _make(game: str, sticky_actions: bool, for_video: bool) -> gymnasium.Env:
             env = gymnasium.make(
                 gymnasium.registry[game], disable_env_checker=True, render_mode="rgb_array", **arguments
             )
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Gymnasium cannot make {game}. {type(error).__name__}: {error}") from error
+    _correct_atari_rewards(env.unwrapped)
     return minatar_ids.ForgetLastAction(env) if game in MINATAR_IDS else env
+
+
+def _correct_atari_rewards(env: Any) -> None:
+    """For a user's environment around ale-py's. It is done beneath their wrappers, which may sum or clip rewards."""
+    if (module := sys.modules.get("ale_py.env")) and isinstance(env, module.AtariEnv):
+        from fewframes.environments.score_counters import CorrectedEmulator
+
+        env.ale = CorrectedEmulator(env.ale, env._game)
