@@ -37,10 +37,13 @@ class Algorithm:
     after_update: Callable[..., Any] | None = None
 
     @property
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        names = "head", "loss", "agent", "torso", "optimizer", "auxiliary_loss", "after_update"
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
+
+    @property
     def has_functions(self) -> bool:
-        return any(
-            (self.head, self.loss, self.agent, self.torso, self.optimizer, self.auxiliary_loss, self.after_update)
-        )
+        return bool(self.functions)
 
 
 # The 200m columns are DQN Zoo's defaults.

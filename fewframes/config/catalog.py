@@ -1,16 +1,18 @@
 """The algorithms and environments that a command knows: the built-in ones, and those that the user has named."""
 
 import re
-from collections.abc import Iterable
+import reprlib
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 
 from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES, Algorithm
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, refuse_multiplayer_game
-from fewframes.config.plugins import REGISTERED_BY, Plugin, load_plugin
+from fewframes.config.plugins import REGISTERED_BY, Plugin, import_failure, load_plugin
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import OLDER_RUNS, Settings
 
@@ -19,7 +21,7 @@ from fewframes.config.settings import OLDER_RUNS, Settings
 class UserCode:
     """The user's own code that one run needs: plugin files, and the package that registers its environment."""
 
-    plugins: tuple[Plugin, ...] = ()  # Both kinds, in the order of loading.
+    plugins: tuple[Plugin, ...] = ()  # Both kinds, and those without which they cannot load, in the order of loading.
     algorithm_plugins: tuple[Plugin, ...] = ()
     environment_plugins: tuple[Plugin, ...] = ()
     environment_module: str | None = None
@@ -28,17 +30,46 @@ class UserCode:
         """Imports it in one of the run's processes."""
         if self.environment_module:
             import_module(self.environment_module)
-        catalog = Catalog(plugin.path for plugin in self.plugins)
+        catalog = Catalog((plugin.path for plugin in self.plugins), skip_rows_without_base=True)
         if catalog.plugins != list(self.plugins):
             raise RuntimeError("A plugin file changed while the run was starting.")
         return catalog
 
 
 def expand_home(path: str | PathLike[str]) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"A path is text or a Path, not {reprlib.repr(path)}.")
     try:
         return Path(path).expanduser()
     except RuntimeError:
         raise InputError(f"The path {path} names a home folder that does not exist.") from None
+
+
+def check_name(kind: str, name: object, example: str) -> None:
+    """Refuses an object where Python's interface takes a name."""
+    if isinstance(name, Algorithm):
+        raise _not_in_a_file(name)
+    if not isinstance(name, str):
+        raise InputError(f"The {kind} is given by its name, such as {example!r}, not as {reprlib.repr(name)}.")
+
+
+def list_plugin_paths(plugins: object) -> list[Path]:
+    """What was passed as `plugins`: one path, or several."""
+    is_several = isinstance(plugins, Iterable) and not isinstance(plugins, str | bytes)
+    paths = list(plugins) if is_several else [plugins]  # type: ignore[call-overload]
+    for path in paths:
+        if isinstance(path, Algorithm):
+            raise _not_in_a_file(path)
+        if not isinstance(path, str | PathLike):
+            raise InputError(f'plugins takes the paths of files, as in plugins=["mine.py"], not {reprlib.repr(path)}.')
+    return list(map(expand_home, paths))
+
+
+def _not_in_a_file(row: Algorithm) -> InputError:
+    return InputError(
+        "A run's processes import an Algorithm from a file. Put ALGORITHMS = [Algorithm(...)] in one, say mine.py, and "
+        f'give its name and that file, as in train("{row.name}", "pong", plugins=["mine.py"]).'
+    )
 
 
 def _bare(name: str) -> str:
@@ -54,8 +85,41 @@ def _checked_id(env_id: str) -> str:
     return env_id
 
 
+def _check_types(row: Algorithm) -> None:
+    """The types that the catalog relies on. The values of settings are checked as a run's are resolved."""
+    mappings = {"settings": row.settings, "by_regime": row.by_regime, "options": row.options}
+    if isinstance(row.by_regime, Mapping):
+        mappings |= {f"by_regime[{regime!r}]": changes for regime, changes in row.by_regime.items()}
+    for field, value in mappings.items():
+        if not (isinstance(value, Mapping) and all(isinstance(key, str) for key in value)):
+            raise InputError(f"`{field}` is a dict with names as its keys, not {reprlib.repr(value)}.")
+    if not isinstance(row.name, str):
+        raise InputError("Its name must be text.")
+    if row.base and not isinstance(row.base, str):
+        raise InputError("`base` is the name of an algorithm, such as 'dqn'.")
+    if isinstance(row.only_regimes, str) and row.only_regimes:
+        raise InputError(f"`only_regimes` is a tuple, as in ({row.only_regimes!r},).")
+    for field, function in row.functions.items():
+        if not callable(function):
+            raise InputError(f"`{field}` is a function, not {reprlib.repr(function)}. Choices go under `settings`.")
+
+
+def _check_modules_agree(plugins: list[Plugin]) -> None:
+    """A process has one module of each name, so one of the plugins would run the other's."""
+    for first, second in combinations(plugins, 2):
+        for name, sha256 in first.modules:
+            if dict(second.modules).get(name, sha256) != sha256:
+                raise InputError(
+                    f"The plugins {first.path} and {second.path} each import a different {name}, and one run needs "
+                    "both. Rename one of the two modules."
+                )
+
+
 class Catalog:
-    def __init__(self, plugin_paths: Iterable[str | PathLike[str]] = ()) -> None:
+    def __init__(
+        self, plugin_paths: Iterable[str | PathLike[str]] = (), *, skip_rows_without_base: bool = False
+    ) -> None:
+        """`skip_rows_without_base` is for loading one run's plugins, whose other rows may be based on any plugin's."""
         self.algorithms: dict[str, Algorithm] = {}
         self.plugins: list[Plugin] = []
         # Fixed when a row is added, since a plugin may then take the name of one of its bases.
@@ -64,12 +128,12 @@ class Catalog:
             self._add(row, None)
         self._plugin_of_environment: dict[str, Plugin] = {}
         self._module_of_environment: dict[str, str] = {}
-        paths = [plugin_paths] if isinstance(plugin_paths, str | PathLike) else plugin_paths
-        for path in dict.fromkeys(expand_home(path).resolve() for path in paths):
-            self._load(path)
+        for path in dict.fromkeys(path.resolve() for path in list_plugin_paths(plugin_paths)):
+            self._load(path, skip_rows_without_base)
 
     def find(self, name: str) -> Algorithm:
         """The algorithm of that name, whatever its letter case and separators."""
+        check_name("algorithm", name, "dqn")
         for algorithm in self.algorithms.values():
             if _bare(algorithm.name) == _bare(name):
                 return algorithm
@@ -89,6 +153,11 @@ class Catalog:
 
     def find_game(self, name: str) -> str:
         """A run's `game` for what the user typed: ALE's name, or Gymnasium's id. `package:Id` imports the package."""
+        if not isinstance(name, str):
+            raise InputError(
+                f"The game is given by its name, such as 'pong', not as {reprlib.repr(name)}. For an environment of "
+                'your own, call gymnasium.register in a file, and give the id and plugins=["that_file.py"].'
+            )
         if name in all_games():
             return name
         # Blackjack-v1 is Gymnasium's, though without its version it would spell one of ALE's games.
@@ -119,21 +188,33 @@ class Catalog:
     def code_for(self, algorithm: str, game: str) -> UserCode:
         for_algorithm = self.plugins_for(algorithm)
         for_game = [plugin for plugin in self.plugins if plugin == self._plugin_of_environment.get(game)]
+        _check_modules_agree([*for_algorithm, *for_game])
         return UserCode(
-            plugins=tuple(plugin for plugin in self.plugins if plugin in (*for_algorithm, *for_game)),
+            plugins=self._with_their_bases({*for_algorithm, *for_game}),
             algorithm_plugins=tuple(for_algorithm),
             environment_plugins=tuple(for_game),
             environment_module=self._module_of_environment.get(game),
         )
+
+    def _with_their_bases(self, plugins: set[Plugin]) -> tuple[Plugin, ...]:
+        """These plugins, and those that any of their rows is based on. A study hands them all to `train`."""
+        needed = set(plugins)
+        for plugin in reversed(self.plugins):  # A base is loaded before what is based on it.
+            for lineage in self._lineages.values():
+                if plugin in needed and lineage[-1][1] == plugin:
+                    needed |= {origin for _, origin in lineage if origin}
+        return tuple(plugin for plugin in self.plugins if plugin in needed)
 
     def _import_environment(self, module: str, env_id: str) -> str:
         from gymnasium import registry
 
         try:
             import_module(module)
+        except SystemExit as error:
+            raise InputError(f"Cannot import {module!r}: {import_failure(error)}") from error
         except Exception as error:
             raise InputError(
-                f"Cannot import {module!r}: {type(error).__name__}: {error}. "
+                f"Cannot import {module!r}: {import_failure(error)}. "
                 "Install that package, or register the environment in a file and name it with --plugin."
             ) from error
         if env_id in MINATAR_IDS:
@@ -143,7 +224,7 @@ class Catalog:
         self._module_of_environment[_checked_id(env_id)] = module
         return env_id
 
-    def _load(self, path: Path) -> None:
+    def _load(self, path: Path, skip_rows_without_base: bool) -> None:
         plugin, rows, environment_ids = load_plugin(path)
         try:
             self._plugin_of_environment |= {_checked_id(env_id): plugin for env_id in environment_ids}
@@ -151,6 +232,9 @@ class Catalog:
             raise InputError(f"The plugin {path}: {error}") from None
         for row in rows:
             try:
+                _check_types(row)
+                if skip_rows_without_base and row.base and _bare(row.base) not in map(_bare, self.algorithms):
+                    continue
                 self._check(row)
             except InputError as error:
                 raise InputError(f"The plugin {path}, algorithm {row.name!r}: {error}") from None
@@ -178,7 +262,10 @@ class Catalog:
         if row.agent and replace(row, agent=None).has_functions:
             raise InputError("An `agent` replaces the Q-learning agent, so its other functions would never be called.")
         if row.base:
-            self.find(row.base)
+            try:
+                self.find(row.base)
+            except InputError as error:
+                raise InputError(f"{error} If another plugin defines that base, name that one first.") from None
         for regime in (*row.by_regime, *row.only_regimes):
             if regime not in REGIMES:
                 raise unknown("regime", regime, REGIMES)

@@ -25,6 +25,11 @@ class Baselines(NamedTuple):
     best_constant_action: float
 
 
+class IdProtocol(NamedTuple):
+    sticky_actions: bool
+    random_frame_skip: bool
+
+
 def _read_table(name: str) -> list[dict[str, str]]:
     with Path(__file__).with_name(name).open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
@@ -102,6 +107,16 @@ def _games_by_bare_name() -> dict[str, str]:
 def find_game(name: str) -> str | None:
     """The ALE id for any usual spelling (`Ms. Pac-Man`, `ALE/MsPacman-v5`), or None."""
     return _games_by_bare_name().get(_bare(name))
+
+
+def ale_id_protocol(name: str) -> IdProtocol | None:
+    """What one of ale-py's Gymnasium ids means beyond its game. None for any other spelling."""
+    name = name.strip().lower().removeprefix("ale_py:")
+    suffix = re.search(r"(noframeskip|deterministic)?-v([045])$", name)
+    if suffix is None:
+        # Gymnasium takes an id with no version as the latest.
+        return IdProtocol(sticky_actions=True, random_frame_skip=False) if re.fullmatch(r"ale/\w+", name) else None
+    return IdProtocol(sticky_actions=suffix[2] != "4", random_frame_skip=suffix[2] != "5" and not suffix[1])
 
 
 def refuse_multiplayer_game(name: str) -> None:

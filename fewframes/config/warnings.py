@@ -1,9 +1,9 @@
 """Warnings about settings that can be run, but would not measure what their user is likely to think."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from fewframes.config.catalog import Catalog
-from fewframes.config.games import REFERENCE_SCORES
+from fewframes.config.games import CATCH, FRAMES_PER_STEP, REFERENCE_SCORES, ale_id_protocol, is_gymnasium_id
 from fewframes.config.resolve import preset_of
 from fewframes.config.settings import Settings
 
@@ -62,6 +62,23 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
         for key in keys:
             if key in changed and not holds(settings):
                 yield f"{key} has no effect without {condition}."
+
+
+def game_id_warning(typed_game: str, settings: Settings, chosen: Collection[str]) -> str | None:
+    """An ALE id only names the game here. This says what else it means, if the run differs by no choice of the user."""
+    meant = ale_id_protocol(typed_game)
+    if meant is None or settings.game == CATCH or is_gymnasium_id(settings.game):
+        return None
+    sentences = []
+    if meant.sticky_actions != settings.sticky_actions and "sticky_actions" not in chosen:
+        sentences.append(
+            "means sticky actions, and this run has none. To have them, set sticky_actions=true."
+            if meant.sticky_actions
+            else "means no sticky actions, and this run has them. To have none, set sticky_actions=false."
+        )
+    if meant.random_frame_skip:
+        sentences.append(f"means a random frame skip of 2 to 4, and here it is always {FRAMES_PER_STEP}.")
+    return f"the id {typed_game.strip()} {' It also '.join(sentences)}" if sentences else None
 
 
 def _schedule_warnings(settings: Settings) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """`fewframes.make_environment`: any of our environments as a Gymnasium one, as the agents see it."""
 
+import warnings
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -8,11 +9,12 @@ import gymnasium
 import numpy as np
 
 from fewframes import environments
-from fewframes.config.catalog import Catalog
+from fewframes.config.catalog import Catalog, check_name
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import resolve
 from fewframes.config.settings import Settings
+from fewframes.config.warnings import game_id_warning
 from fewframes.environments.environment import Episode
 
 _SETTINGS = (
@@ -73,7 +75,11 @@ def make_environment(
         if key not in _SETTINGS:
             raise unknown("environment setting", key, _SETTINGS)
     catalog = Catalog(plugins)
-    game = catalog.find_game(game)
+    typed_game, game = game, catalog.find_game(game)
     regime = regime or default_regime(game, environments.spec_before_settings(game))
+    check_name("regime", regime, "100k")
     # Every algorithm sees the same environment.
-    return AgentView(resolve("dqn", game, regime=regime, overrides=settings, catalog=catalog), render_mode)
+    resolved = resolve("dqn", game, regime=regime, overrides=settings, catalog=catalog)
+    if warning := game_id_warning(typed_game, resolved, settings):
+        warnings.warn(warning, stacklevel=2)
+    return AgentView(resolved, render_mode)

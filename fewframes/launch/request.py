@@ -6,13 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fewframes.config.catalog import Catalog, UserCode, expand_home
+from fewframes.config.catalog import Catalog, UserCode, check_name, expand_home
 from fewframes.config.games import folder_name
 from fewframes.config.imports import NO_LAUNCHPAD
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import merge_choices, resolve
 from fewframes.config.settings import Settings
-from fewframes.config.warnings import setting_warnings
+from fewframes.config.warnings import game_id_warning, setting_warnings
 from fewframes.environments import check_settings_fit, spec_before_settings
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import holds_run
@@ -48,9 +48,12 @@ def make_request(
     if str(given.get("actors", 1)) != "1":
         given.setdefault("runtime", "launchpad")
     catalog.find(algorithm)  # A misspelt algorithm is refused before the slower search for the game.
-    game = catalog.find_game(game)
+    typed_game, game = game, catalog.find_game(game)
     spec = spec_before_settings(game)
     regime = default_regime(game, spec) if regime is None else regime
+    check_name("regime", regime, "100k")
+    if variant is not None:
+        check_name("variant", variant, "longer-returns")
     settings = resolve(algorithm, game, regime=regime, overrides=given, catalog=catalog)
     check_settings_fit(settings, spec)
     name = f"{settings.algorithm}-{folder_name(game)}-{settings.regime}-seed{settings.seed}"
@@ -65,5 +68,6 @@ def make_request(
         variant = variant or stored.variant
     elif "runtime" not in given and settings.runtime == "embedded":
         notices.append(f"Using the embedded runtime: {NO_LAUNCHPAD}.")
-    notices += [f"Warning: {warning}" for warning in setting_warnings(settings, catalog)]
+    warnings = [game_id_warning(typed_game, settings, given), *setting_warnings(settings, catalog)]
+    notices += [f"Warning: {warning}" for warning in warnings if warning]
     return Request(settings, folder, catalog.code_for(settings.algorithm, game), notices, variant)

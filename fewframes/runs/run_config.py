@@ -1,5 +1,6 @@
 """config.json as values: a run's settings, what it was first started with, and the series that it belongs to."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,6 +19,22 @@ from fewframes.config.settings import Settings
 class PluginRecord(BaseModel):
     name: str
     sha256: str
+    modules: dict[str, str] = {}  # The SHA-256 of each file beside it that it imports.
+
+    @property
+    def version(self) -> str:
+        """A short hash that changes with the plugin or any of its modules."""
+        if not self.modules:
+            return self.sha256[:8]
+        return hashlib.sha256(json.dumps([self.sha256, self.modules], sort_keys=True).encode()).hexdigest()[:8]
+
+    def matches(self, plugin: "Plugin | PluginRecord") -> bool:
+        """Whether that is the code of this stored record. The first release recorded no modules, so any will do."""
+        return plugin.sha256 == self.sha256 and self.modules in ({}, dict(plugin.modules))
+
+    def describe(self) -> str:
+        modules = "".join(f"; {name} {sha256[:12]}" for name, sha256 in self.modules.items())
+        return f"{self.name} (sha256 {self.sha256[:12]}{modules})"
 
 
 def _records(plugins: Sequence[Plugin]) -> list[PluginRecord]:
@@ -25,7 +42,12 @@ def _records(plugins: Sequence[Plugin]) -> list[PluginRecord]:
 
 
 def describe_plugins(records: list[PluginRecord]) -> str:
-    return ", ".join(f"{record.name} (sha256 {record.sha256[:12]})" for record in records) or "none"
+    return ", ".join(record.describe() for record in records) or "none"
+
+
+def are_among(stored: Sequence[PluginRecord], plugins: Sequence[Plugin | PluginRecord]) -> bool:
+    """Whether each of a run's plugins is one of these, unchanged."""
+    return all(any(map(record.matches, plugins)) for record in stored)
 
 
 class RunConfig(BaseModel):
@@ -70,7 +92,7 @@ class RunConfig(BaseModel):
         """All that a series' runs share besides their label: the settings that can change a score, and the plugins."""
         definition = self.settings.series_settings()
         if self.plugins:
-            definition["plugins"] = " ".join(sorted(plugin.sha256[:8] for plugin in self.plugins))
+            definition["plugins"] = " ".join(sorted(plugin.version for plugin in self.plugins))
         return definition
 
     @cached_property
@@ -81,7 +103,7 @@ class RunConfig(BaseModel):
     @property
     def environment_version(self) -> str:
         """What tells apart two definitions of one game by the user's plugins. Empty for any other game."""
-        return " ".join(plugin.sha256[:8] for plugin in self.environment_plugins)
+        return " ".join(plugin.version for plugin in self.environment_plugins)
 
     @property
     def run_key(self) -> tuple[Any, ...]:
