@@ -45,7 +45,7 @@ def expand_home(path: str | PathLike[str]) -> Path:
         raise InputError(f"The path {path} names a home folder that does not exist.") from None
 
 
-def check_name(kind: str, name: object, example: str) -> None:
+def require_name(kind: str, name: object, example: str) -> None:
     """Refuses an object where Python's interface takes a name."""
     if isinstance(name, Algorithm):
         raise _not_in_a_file(name)
@@ -133,7 +133,7 @@ class Catalog:
 
     def find(self, name: str) -> Algorithm:
         """The algorithm of that name, whatever its letter case and separators."""
-        check_name("algorithm", name, "dqn")
+        require_name("algorithm", name, "dqn")
         for algorithm in self.algorithms.values():
             if _bare(algorithm.name) == _bare(name):
                 return algorithm

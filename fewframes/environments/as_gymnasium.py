@@ -9,7 +9,7 @@ import gymnasium
 import numpy as np
 
 from fewframes import environments
-from fewframes.config.catalog import Catalog, check_name
+from fewframes.config.catalog import Catalog, require_name
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import resolve
@@ -77,7 +77,7 @@ def make_environment(
     catalog = Catalog(plugins)
     typed_game, game = game, catalog.find_game(game)
     regime = regime or default_regime(game, environments.spec_before_settings(game))
-    check_name("regime", regime, "100k")
+    require_name("regime", regime, "100k")
     # Every algorithm sees the same environment.
     resolved = resolve("dqn", game, regime=regime, overrides=settings, catalog=catalog)
     if warning := game_id_warning(typed_game, resolved, settings):

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fewframes.config.catalog import Catalog, UserCode, check_name, expand_home
+from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
 from fewframes.config.games import folder_name
 from fewframes.config.imports import NO_LAUNCHPAD
 from fewframes.config.regimes import default_regime
@@ -51,9 +51,9 @@ def make_request(
     typed_game, game = game, catalog.find_game(game)
     spec = spec_before_settings(game)
     regime = default_regime(game, spec) if regime is None else regime
-    check_name("regime", regime, "100k")
+    require_name("regime", regime, "100k")
     if variant is not None:
-        check_name("variant", variant, "longer-returns")
+        require_name("variant", variant, "longer-returns")
     settings = resolve(algorithm, game, regime=regime, overrides=given, catalog=catalog)
     check_settings_fit(settings, spec)
     name = f"{settings.algorithm}-{folder_name(game)}-{settings.regime}-seed{settings.seed}"
