@@ -8,6 +8,7 @@ from importlib import import_module
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES, Algorithm
 from fewframes.config.errors import InputError, unknown
@@ -53,10 +54,10 @@ def require_name(kind: str, name: object, example: str) -> None:
         raise InputError(f"The {kind} is given by its name, such as {example!r}, not as {reprlib.repr(name)}.")
 
 
-def list_plugin_paths(plugins: object) -> list[Path]:
+def list_plugin_paths(plugins: Any) -> list[Path]:
     """What was passed as `plugins`: one path, or several."""
     is_several = isinstance(plugins, Iterable) and not isinstance(plugins, str | bytes)
-    paths = list(plugins) if is_several else [plugins]  # type: ignore[call-overload]
+    paths = list(plugins) if is_several else [plugins]
     for path in paths:
         if isinstance(path, Algorithm):
             raise _not_in_a_file(path)
