@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from fewframes.config.errors import InputError
+from fewframes.config.games import FRAMES_PER_STEP, is_gymnasium_id
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.cells import clean_text, is_missing, is_number, read_number
-from fewframes.evaluation.scores.grids import Row
+from fewframes.evaluation.scores.cells import Row, clean_text, is_missing, is_number, read_number
 from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, read_budget_steps, read_count
 
 _SMALLEST_BUDGET = 100
@@ -30,14 +30,23 @@ def read_whole_number(row: Row, column: int) -> int:
     return round(count)
 
 
-def read_budget(row: Row, column: int, role: str, frames_per_step: int) -> int | None:
+def _frames_per_step(game: str) -> int:
+    """Only ALE skips frames."""
+    return 1 if is_gymnasium_id(game) else FRAMES_PER_STEP
+
+
+def read_steps(row: Row, column: int, role: str, game: str) -> int:
+    return read_whole_number(row, column) // (_frames_per_step(game) if "frames" in role else 1)
+
+
+def read_budget(row: Row, column: int, role: str, game: str) -> int | None:
     """The steps in a cell. The role of its column or row gives the unit, unless the cell has its own."""
     if is_missing(row.at(column)):
         return None
     text = clean_text(row.at(column)).lower()
     if role != "regime" and not text.endswith(("steps", "frames")):
-        return read_whole_number(row, column) // (frames_per_step if "frames" in role else 1)
-    if steps := read_budget_steps(text, frames_per_step):
+        return read_steps(row, column, role, game)
+    if steps := read_budget_steps(text, _frames_per_step(game)):
         return steps
     raise InputError(
         f"The budget {text!r} ({row.place}) is none of {listed(REGIMES)}, and has no unit. "
@@ -48,11 +57,27 @@ def read_budget(row: Row, column: int, role: str, frames_per_step: int) -> int |
 def holds_budgets(rows: Iterable[Row], column: int) -> bool:
     """Whether a column such as `n_timesteps` or `num_frames` holds budgets, and not a tally or a frame stack."""
     try:
-        counts = sorted({read_budget(row, column, "budget", 1) or 0 for row in rows} - {0})
+        counts = sorted({read_budget(row, column, "budget", game="") or 0 for row in rows} - {0})
     except InputError:
         return False
     are_apart = all(high > low * (1 + BUDGET_TOLERANCE) for low, high in pairwise(counts))
     return bool(counts) and counts[0] >= _SMALLEST_BUDGET and are_apart
+
+
+def budgets_in_header(names: list[str], on_atari: bool) -> list[int | None]:
+    """The steps of columns such as `100k steps`, or `1M ... 200M`."""
+    steps = [read_budget_steps(name) if on_atari or "step" in name.lower() else None for name in names]
+    counts = [count for name in names if (count := read_count(name)) is not None]
+    if len(counts) == len(names) and (last := steps[counts.index(max(counts))]):
+        # The largest is a regime's name, which settles the unit of the others.
+        return [round(count / (1 if last == max(counts) else FRAMES_PER_STEP)) for count in counts]
+    if None in steps:
+        unit = "a unit, as in `100k steps` or `10M frames`" if on_atari else "in steps, as in `20k steps`"
+        raise InputError(
+            f"It is not clear which of {listed(map(repr, names))} is the score. Name that column `score`; "
+            f"or, if they are budgets, give each {unit}."
+        )
+    return steps
 
 
 def count_in_name(name: str) -> float | None:

@@ -3,15 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import find_game
 
 # A float is a number that a workbook or JSON stored as one.
 Cell = str | float
+# Cells, each with its place for a message.
+Placed = Sequence[tuple[str, Cell]]
 DecimalMark = Literal["point", "comma"]
 
 _EMPHASIS = re.compile(
@@ -31,22 +32,29 @@ _FORMS = {
 _LARGEST_NUMBER = 1e15
 
 
+class Row(NamedTuple):
+    place: str
+    cells: list[Cell]
+
+    def at(self, column: int) -> Cell:
+        return self.cells[column] if column < len(self.cells) else ""
+
+    def has_number(self) -> bool:
+        return any(map(is_number, self.cells))
+
+
 def as_cell(value: Any) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool) and not abs(value) > 1e300:
         return float(value)
     return "" if value is None else str(value).strip()
 
 
+@lru_cache(maxsize=4096)
 def clean_text(cell: Cell) -> str:
     """The cell's text without emphasis markup and invisible characters. Anything else in a name stays as it is."""
     if isinstance(cell, float):
-        return f"{cell:.15g}"
-    return _clean(cell)
-
-
-@lru_cache(maxsize=4096)
-def _clean(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+        return f"{cell or 0:.15g}"
+    text = " ".join(unicodedata.normalize("NFC", cell).split())
     if not text.isprintable():
         text = "".join(filter(str.isprintable, text)).strip()
     text = _EMPHASIS.sub(lambda match: match[str(match.lastgroup)], text)
@@ -60,14 +68,14 @@ def guarded(name: str) -> str:
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
-def unguarded(name: str) -> str:
-    """The name without the apostrophe that keeps a spreadsheet from running it as a formula."""
+def read_name(cell: Cell) -> str:
+    """The cell's text, without the apostrophe that `guarded` adds."""
+    name = clean_text(cell)
     return name[1:] if name.startswith(("'=", "'+", "'-", "'@")) else name
 
 
-@lru_cache(maxsize=4096)
-def atari_game_in(cell: Cell) -> str | None:
-    return find_game(unicodedata.normalize("NFKC", _clean(cell))) if isinstance(cell, str) else None
+def read_seed(cell: Cell) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", read_name(cell))  # pandas writes 1.0 in a column with gaps.
 
 
 @lru_cache(maxsize=4096)
@@ -76,7 +84,7 @@ def _digits(text: str) -> str:
     if _FORMS["point"].fullmatch(text):
         return text
     text = re.sub(r"[\u00b2\u00b3\u00b9\u2070-\u2079]+", "^", text)  # NFKC would make superscripts digits.
-    text = unicodedata.normalize("NFKC", _clean(text.replace("{,}", ","))).translate(_DASHES).lower()
+    text = unicodedata.normalize("NFKC", clean_text(text.replace("{,}", ","))).translate(_DASHES).lower()
     text = text.replace("$", "").replace(r"\,", " ").strip()
     text = _SPREAD_OR_FOOTNOTE.sub("", text)
     return re.sub(r"[ '’]", "", text) if _GROUPED_BY_SPACES.fullmatch(text) else text
@@ -86,28 +94,29 @@ def is_missing(cell: Cell) -> bool:
     return math.isnan(cell) if isinstance(cell, float) else _digits(cell) in _MISSING
 
 
+def _marks(cell: Cell) -> list[str]:
+    """The decimal marks with which the cell is a number."""
+    return [mark for mark, form in _FORMS.items() if isinstance(cell, float) or form.fullmatch(_digits(cell))]
+
+
 def is_number(cell: Cell) -> bool:
-    return isinstance(cell, float) or any(form.fullmatch(_digits(cell)) for form in _FORMS.values())
+    return bool(_marks(cell))
 
 
-def find_decimal_mark(cells: Iterable[tuple[str, Cell]], comma_separated: bool) -> DecimalMark:
-    """The one mark that fits all the cells. Each cell comes with its place, for the message."""
-    proof: dict[str, tuple[str, str]] = {}
-    open_cases = []
-    for place, cell in cells:
-        if isinstance(cell, str):
-            digits = _digits(cell)
-            marks = [mark for mark, form in _FORMS.items() if form.fullmatch(digits)]
-            if len(marks) == 1:
-                proof.setdefault(marks[0], (place, cell))
-            elif marks and ("," in digits or "." in digits):
-                open_cases.append((place, digits))
+def find_decimal_mark(cells: Placed, comma_separated: bool, others: Placed = ()) -> DecimalMark:
+    """The one mark that fits all the cells. The `others` may settle it, but need not be settled themselves."""
+    proof: dict[str, tuple[str, Cell]] = {}
+    for place, cell in (*cells, *others):
+        if len(marks := _marks(cell)) == 1:
+            proof.setdefault(marks[0], (place, cell))
     if len(proof) > 1:
         (place, cell), (other_place, other) = proof["point"], proof["comma"]
         raise InputError(f"It mixes decimal points ({cell!r}, {place}) and commas ({other!r}, {other_place}). Use one.")
-    if proof or not open_cases:
+    if proof:
         return "comma" if "comma" in proof else "point"
-    if comma_separated and any("." in digits for _, digits in open_cases):
+    numbers = ((place, _digits(cell)) for place, cell in cells if isinstance(cell, str) and is_number(cell))
+    open_cases = [(place, digits) for place, digits in numbers if "," in digits or "." in digits]
+    if not open_cases or (comma_separated and any("." in digits for _, digits in open_cases)):
         return "point"
     place, digits = open_cases[0]
     raise InputError(
@@ -116,18 +125,15 @@ def find_decimal_mark(cells: Iterable[tuple[str, Cell]], comma_separated: bool) 
     )
 
 
-def could_group_thousands(cells: Iterable[Cell]) -> str | None:
+def could_group_thousands(cells: Placed) -> str | None:
     """A number such as `1.200`, if all others are like it or like `980`, which no program writes side by side."""
-    pointed, has_hundreds = None, False
-    for digits in (_digits(cell) for cell in cells if isinstance(cell, str) and not is_missing(cell)):
-        if not re.fullmatch(r"-?(\d{1,3}|[1-9]\d{0,2}\.\d{3})", digits):
-            return None
-        pointed = pointed or (digits if "." in digits else None)
-        has_hundreds |= len(digits.lstrip("-")) == 3
-    return pointed if has_hundreds else None
+    numbers = [_digits(cell) for _, cell in cells if isinstance(cell, str) and not is_missing(cell)]
+    are_alike = all(re.fullmatch(r"-?(\d{1,3}|[1-9]\d{0,2}\.\d{3})", digits) for digits in numbers)
+    has_hundreds = are_alike and any(len(digits.lstrip("-")) == 3 for digits in numbers)
+    return next((digits for digits in numbers if "." in digits), None) if has_hundreds else None
 
 
-def read_number(place: str, cell: Cell, mark: DecimalMark) -> float:
+def read_number(place: str, cell: Cell, mark: DecimalMark = "point") -> float:
     """The cell's number, or NaN if it says that it has no value."""
     if isinstance(cell, float):
         number = cell

@@ -10,11 +10,11 @@ from fewframes.config.settings import Settings
 from fewframes.evaluation.scores.cells import Cell, clean_text
 
 DQN_ZOO_SCORE = "evalepisodereturn"
-RANDOM_RETURN = "randomreturn"
 BBF_SCORE = "gamescoreaverage"
+BUDGET_ROLES = ("budget", "budget_frames", "regime")
 
 # Where a table has several columns of one role, the earlier spelling wins; but see layout.py for scores.
-SPELLINGS = {
+_SPELLINGS = {
     "game": "game games gamename atarigame gameid env envs envid envname environment environmentname environmentid "
     "task tasks rom",
     "algorithm": "series algorithm algorithms algorithmname algo alg agent agents agentname method methods model",
@@ -30,7 +30,7 @@ SPELLINGS = {
     "regime": "regime budget",
     "index": "id index idx no nr row rowid rank n unnamed0",
 }
-_ROLES = {spelling: role for role, spellings in SPELLINGS.items() for spelling in spellings.split()}
+_ROLES = {spelling: role for role, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 # Names such as `n_timesteps` and `total_env_frames`, whose cells must bear them out. `n_steps` is a rollout's length.
 _LIKELY_BUDGETS = {
     f"{amount}{kind}{unit}{end}": "budget_frames" if "frame" in unit else "budget"
@@ -76,11 +76,12 @@ def bare(cell: Cell) -> str:
 def role_of(cell: Cell) -> str | None:
     if isinstance(cell, float):
         return None
-    if role := _ROLES.get(bare(cell)):
+    name = bare(cell)
+    if role := _ROLES.get(name):
         return role
-    if bare(cell) in _SETTINGS and bare(cell) not in ("dueling", "prioritized", "double", "noisy"):  # Agents too.
+    if name in _SETTINGS and name not in ("dueling", "prioritized", "double", "noisy"):  # Agents too.
         return "setting"
-    if role := _LIKELY_BUDGETS.get(bare(cell)):
+    if role := _LIKELY_BUDGETS.get(name):
         return role
     if NORMALIZED.search(cell):
         return "normalized"
@@ -89,10 +90,15 @@ def role_of(cell: Cell) -> str | None:
     return "reference" if reference_in(cell) else None
 
 
+def precedence(header: str) -> int:
+    return list(_ROLES).index(bare(header)) if bare(header) in _ROLES else len(_ROLES)
+
+
 def is_likely_budget(header: str) -> bool:
     return bare(header) in _LIKELY_BUDGETS and bare(header) not in _ROLES
 
 
+@lru_cache(maxsize=4096)
 def reference_in(name: str) -> Literal["human", "random"] | None:
     """Whose score a name such as `Human Ref` or `Random agent [3]` is. `Random Ensemble Mixture` is an algorithm."""
     match = _REFERENCE.fullmatch(bare(_CITATION.sub("", name)))
@@ -100,8 +106,8 @@ def reference_in(name: str) -> Literal["human", "random"] | None:
 
 
 def is_bound(header: str, names: set[str]) -> bool:
-    """Whether the column bounds one of `names`, as `DQN_max` does DQN. If not, `lr-high` is an algorithm."""
-    return bool((match := _BOUND.fullmatch(header)) and match["name"] in {"", *names})
+    """Whether the column bounds one of the case-folded `names`, as `DQN_max` does DQN. `lr-high` may not."""
+    return bool((match := _BOUND.fullmatch(header)) and (not match["name"] or match["name"].casefold() in names))
 
 
 def name_and_seed(header: str) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -24,9 +24,10 @@ from fewframes.config.settings import OLDER_RUNS, ROLES
 from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE, Anchors
 from fewframes.evaluation.scores.budgets import read_whole_number
-from fewframes.evaluation.scores.cells import Cell, DecimalMark, clean_text, guarded, is_missing, read_number, unguarded
+from fewframes.evaluation.scores.cells import Cell, Row, guarded, is_missing, read_name, read_number, read_seed
 from fewframes.evaluation.scores.columns import bare
-from fewframes.evaluation.scores.grids import Grid, Row
+from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
+from fewframes.evaluation.scores.grids import read_grids
 from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.series import Run, Scores, Series
 
@@ -110,11 +111,12 @@ def curves_csv(scores: Scores) -> str:
 def _points(scores: Scores) -> Iterator[_Point]:
     number = 0
     for one in scores.series:
-        name, algorithm = (_text(without_folders(text)) for text in (one.name, one.algorithm))
+        name, algorithm = (read_name(without_folders(text)) for text in (one.name, one.algorithm))
         record = {"series": without_folders({key: getattr(one, key) for key in _SeriesRecord.model_fields})}
         for run in (run for runs in one.runs.values() for run in runs):
             number += 1
-            keys = (name, algorithm, one.regime, one.budget_steps, run.game, _seed(without_folders(run.seed)), number)
+            seed = read_seed(without_folders(run.seed))
+            keys = (name, algorithm, one.regime, one.budget_steps, run.game, seed, number)
             if run.random_return is not None:
                 record["random_return"] = run.random_return
             scored: list[tuple[int | None, float]] = [(step, run.curve[step]) for step in sorted(run.curve)]
@@ -168,30 +170,23 @@ def _from_hex(text: str) -> float:
     return float.fromhex(text.replace("0x-", "-0x"))
 
 
-def _text(cell: Cell) -> str:
-    return unguarded(clean_text(cell))
+def read_if_curves_file(file: ScoreFile) -> CurvesFile | None:
+    with named_in_errors(file.shown):
+        content = file.read()
+        # A quick look at a text's start spares other files a second parsing.
+        if isinstance(content, str) and not re.search("fewframes.?record", content[:10_000], re.IGNORECASE):
+            return None
+        for grid in (grids := read_grids(content, file.games)):
+            if headers := [n for n, row in enumerate(grid.rows[:20]) if bare(_RECORD) in map(bare, row.cells)]:
+                if len(grids) > 1:
+                    raise InputError(f"Its sheet {grid.sheet} is a report's curves.csv. Save it as a file of its own.")
+                return _read_rows(file.shown, grid.rows[headers[0] :])
+    return None
 
 
-def _seed(cell: Cell) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", _text(cell))  # pandas writes 1.0 in a column with gaps.
-
-
-def may_be_curves_file(text: str) -> bool:
-    """A quick look at the text's start, which spares other files a second parsing."""
-    return re.search("fewframes.?record", text[:10_000], re.IGNORECASE) is not None
-
-
-def is_curves_file(grid: Grid) -> bool:
-    return _header_position(grid) is not None
-
-
-def _header_position(grid: Grid) -> int | None:
-    return next((n for n, row in enumerate(grid.rows[:20]) if bare(_RECORD) in map(bare, row.cells)), None)
-
-
-def read_curves_file(shown: str, grid: Grid) -> CurvesFile:
+def _read_rows(shown: str, rows: list[Row]) -> CurvesFile:
     try:
-        points = _checked(_read_points(grid))
+        points = _checked(_read_points(rows[0], rows[1:]))
     except InputError as error:
         raise InputError(f"{error} {_REMEDY}") from None
     try:
@@ -200,8 +195,7 @@ def read_curves_file(shown: str, grid: Grid) -> CurvesFile:
         raise InputError(f"Its column `{_RECORD}` is not as fewframes writes it. {_REMEDY}") from None
 
 
-def _read_points(grid: Grid) -> Iterator[_Point]:
-    header, *rows = grid.rows[_header_position(grid) :]
+def _read_points(header: Row, rows: list[Row]) -> Iterator[_Point]:
     names = [bare(cell) for cell in header.cells]
     if missing := [f"`{name}`" for name in _COLUMNS if bare(name) not in names]:
         raise InputError(f"It has lost the column {listed(missing)}.")
@@ -215,14 +209,15 @@ def _read_points(grid: Grid) -> Iterator[_Point]:
         if row.cells == header.cells or cells["run"] == cells["exact_score"] == "":  # Such as a footnote.
             continue
         try:
-            exact_score, record = _from_hex(_text(cells["exact_score"])), json.loads(str(cells[_RECORD] or "{}"))
+            exact_score, record = _from_hex(read_name(cells["exact_score"])), json.loads(str(cells[_RECORD] or "{}"))
         except (ValueError, OverflowError, RecursionError):
             raise InputError(f"The `exact_score` or `{_RECORD}` of {row.place} was changed or cut short.") from None
         if not _is_rounded(cells["score"], exact_score):
-            raise InputError(f"The score of {row.place} was changed from {exact_score!r} to {_text(cells['score'])!r}.")
-        series, algorithm, regime, game = (_text(cells[name]) for name in ("series", "algorithm", "regime", "game"))
+            shown = read_name(cells["score"])
+            raise InputError(f"The score of {row.place} was changed from {exact_score!r} to {shown!r}.")
+        series, algorithm, regime, game = (read_name(cells[name]) for name in ("series", "algorithm", "regime", "game"))
         yield _Point(
-            series, algorithm, regime, count(row, "budget_steps"), game, _seed(cells["seed"]), count(row, "run"),
+            series, algorithm, regime, count(row, "budget_steps"), game, read_seed(cells["seed"]), count(row, "run"),
             count(row, "step"), _to_hex(exact_score), record,
         )  # fmt: skip
 
@@ -231,7 +226,7 @@ def _is_rounded(cell: Cell, exact: float) -> bool:
     """Whether the cell shows the exact score, to however many decimals and with either decimal mark."""
     if cell == repr(exact):
         return True
-    for mark in get_args(DecimalMark):
+    for mark in ("point", "comma"):
         with suppress(InputError):
             shown = read_number("", cell, mark)
             if math.isfinite(shown):
@@ -293,13 +288,15 @@ def add_curves_file(file: CurvesFile, scores: Scores) -> None:
                 "scores cannot be compared. Report on them apart."
             )
     added = 0
+    homes = {_definition(one): one for one in reversed(scores.series) if not one.from_file}
     for series in file.scores.series:
         # A table's series is never pooled with another. If it is a copy, the loader drops it.
-        same = (one for one in scores.series if not (one.from_file or series.from_file) and _is_same(one, series))
-        home = next(same, None)
+        home = None if series.from_file else homes.get(_definition(series))
         runs = [run for runs in series.runs.values() for run in runs]
         if home is None:
             scores.series.append(home := replace(series, runs={}))
+            if not series.from_file:
+                homes[_definition(series)] = home
         else:
             runs = _new_runs(runs, home, file.shown, scores)
             if runs and home.source != series.source:
@@ -320,16 +317,18 @@ def add_curves_file(file: CurvesFile, scores: Scores) -> None:
     scores.notes += file.scores.notes
 
 
-def _is_same(one: Series, other: Series) -> bool:
-    return bool(without_folders([one.label, one.settings]) == [other.label, other.settings])
+def _definition(one: Series) -> tuple[object, ...]:
+    return without_folders(one.label), frozenset(without_folders(one.settings).items())
 
 
 def _new_runs(runs: list[Run], home: Series, shown: str, scores: Scores) -> list[Run]:
     """The runs that `home` lacks. On Launchpad a seed may recur, so only the same curve makes the same run there."""
     is_repeatable = home.settings.get("runtime") == "embedded"
+    known = grouped((run for own in home.runs.values() for run in own), lambda run: (run.game, run.seed))
+    by_seed = {(own[0].game, own[0].seed): own for own in known}
     new, copies = [], 0
     for run in runs:
-        same_seed = [one for one in home.runs.get(run.game, ()) if one.seed == run.seed]
+        same_seed = by_seed.get((run.game, run.seed), [])
         if run in same_seed or (is_repeatable and same_seed and same_seed[0].score == run.score):
             copies += 1
         elif is_repeatable and same_seed:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from fewframes.config.errors import InputError
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.files import SUFFIXES, ScoreFile
 from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.series import Scores
 
@@ -18,34 +17,37 @@ PAPER_FOLDER = "paper"  # The report puts no table of scores there, but a user m
 _RESULT_FOLDERS = ("figures", "tables", "scores")
 REPORT_SUBFOLDERS = (*_RESULT_FOLDERS, PAPER_FOLDER)
 _RUN_RECORDS = {"status.json", "evaluation.jsonl"}
+_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+
+Found = list[tuple[Path, str]]
 
 
-def discover(paths: Iterable[str | PathLike[str]], scores: Scores) -> tuple[list[tuple[Path, str]], list[ScoreFile]]:
-    """Run folders with the names to show for them, and score files. Each is listed once, however it was reached."""
+def discover(paths: Iterable[str | PathLike[str]], scores: Scores) -> tuple[Found, Found]:
+    """Run folders and score files, with the names to show for them. Each is listed once, however it was reached."""
     roots = {Path(path).expanduser().resolve(): Path(path).expanduser() for path in paths}
     names = _short_names(roots)
     folders: dict[Path, str] = {}
-    files: dict[Path, ScoreFile] = {}
+    files: dict[Path, tuple[Path, str]] = {}
     for real, root in roots.items():
         if not root.exists():
             raise InputError(f"{root} does not exist.")
         if not root.is_dir():
             if root.name in {"config.json", "train.jsonl", *_RUN_RECORDS} and (root.parent / "config.json").exists():
                 raise InputError(f"{root} is part of a run. Give its folder, {root.parent}.")
-            files.setdefault(real, ScoreFile(root, names[real]))
+            files.setdefault(real, (root, names[real]))
             continue
         found = [(path, Path(names[real], path.relative_to(root)).as_posix()) for path in _walk(root)]
         runs = [(path, shown) for path, shown in found if path.is_dir()]
-        loose = [ScoreFile(path, shown) for path, shown in found if not path.is_dir()]
+        loose = [(path.resolve(), (path, shown)) for path, shown in found if not path.is_dir()]
         if not found and _has_reports_curves(root):
             raise InputError(f"{root} holds a report. To read its scores, give {root / CURVES_FILE}.")
         if not found:
-            raise InputError(f"{root} holds no run folder and no score file ({', '.join(SUFFIXES)}).")
+            raise InputError(f"{root} holds no run folder and no score file ({', '.join(_SUFFIXES)}).")
         for path, shown in runs:
             folders.setdefault(path.resolve(), shown)
         if not runs:
-            files |= {file.path.resolve(): file for file in loose if file.path.resolve() not in files}
-        elif skipped := [file.shown for file in loose if file.path.resolve() not in roots]:
+            files |= {target: file for target, file in loose if target not in files}
+        elif skipped := [shown for target, (_, shown) in loose if target not in roots]:
             scores.notes.append(f"Files beside run folders are read only if named. Not read: {listed(skipped)}.")
     return list(folders.items()), list(files.values())
 
@@ -105,4 +107,4 @@ def _is_run(folder: Path, names: list[str]) -> bool:
 def _is_score_file(path: Path) -> bool:
     name = path.name.lower().removesuffix(".gz")
     # Dopamine keeps plot specifications beside its data, and Excel a lock file beside an open workbook.
-    return name.endswith(SUFFIXES) and not name.startswith((".", "~$")) and not name.endswith(".vg.json")
+    return name.endswith(_SUFFIXES) and not name.startswith((".", "~$")) and not name.endswith(".vg.json")

@@ -7,19 +7,24 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from fewframes.config.errors import InputError
-from fewframes.evaluation.scores.game_names import GameNames
+from charset_normalizer import from_bytes
 
-WORKBOOK_START = b"PK\x03\x04"
+from fewframes.config.errors import InputError
+from fewframes.evaluation.scores.cells import DecimalMark
+from fewframes.evaluation.scores.game_names import GameNames
+from fewframes.evaluation.scores.series import Scores
+
 MAX_MEGABYTES = 64
 MAX_BYTES = MAX_MEGABYTES * 1_000_000
+MAX_CELLS = 20_000_000
 MAX_NESTING = 32
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _PICKLE = "may be a pickle, which can run code and is never opened. Save the scores as CSV or JSON."
 _REFUSED_BY_SUFFIX = dict.fromkeys((".pkl", ".pickle", ".npy", ".npz", ".pt", ".joblib"), _PICKLE) | dict.fromkeys(
     (".tar", ".tgz", ".zip"), "is an archive. Unpack it, and give its folder."
@@ -35,26 +40,34 @@ _REFUSED_BY_START = {
 
 @dataclass(frozen=True)
 class ScoreFile:
+    """A file, the options to read it with, and the scores that take its warnings and notes."""
+
     path: Path
     shown: str
-    games: GameNames = field(default_factory=GameNames)
+    games: GameNames
+    decimal: DecimalMark | None
+    scores: Scores
 
-    @property
+    @cached_property
     def plain_name(self) -> Path:
         return Path(self.path.stem if self.path.suffix.lower() == ".gz" else self.path.name)
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return self.plain_name.stem
 
-    @contextmanager
-    def named_in_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.shown}: {error}") from None
+    @cached_property
+    def folder(self) -> Path:
+        return self.path.resolve().parent
 
-    def read_bytes(self) -> bytes:
+    def warn(self, message: str) -> None:
+        self.scores.warnings.append(f"{self.shown}: {message}")
+
+    def note(self, message: str) -> None:
+        self.scores.notes.append(f"{self.shown}: {message}")
+
+    def read(self) -> str | bytes:
+        """Its text, or a workbook's bytes."""
         if problem := _REFUSED_BY_SUFFIX.get(self.plain_name.suffix.lower()):
             raise InputError(f"It {problem}")
         try:
@@ -67,7 +80,17 @@ class ScoreFile:
         for start, problem in _REFUSED_BY_START.items():
             if data.startswith(start):
                 raise InputError(f"It {problem}")
-        return data
+        return data if data.startswith(b"PK\x03\x04") else _decode(data)
+
+
+@contextmanager
+def named_in_errors(shown: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{shown}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{shown}: There is not enough memory to read it. Keep only the scores.") from None
 
 
 def check_size(unpacked_bytes: int) -> None:
@@ -75,17 +98,19 @@ def check_size(unpacked_bytes: int) -> None:
         raise InputError(f"Score files are read up to {MAX_MEGABYTES} MB, unpacked. Split it by algorithm.")
 
 
-def decode(data: bytes) -> str:
-    """Unicode, or else Excel's Windows-1252. A statistical detector would garble short tables."""
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace").replace("\ufffd", "\0")
-    if "\0" in text:
-        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    if not text.strip():
+def check_cells(count: int) -> None:
+    if count > MAX_CELLS:
+        raise InputError(f"A table is read up to {MAX_CELLS:,} cells, empty ones included. Keep only the scores.")
+
+
+def _decode(data: bytes) -> str:
+    # A sample of one character turns off the statistics, which take short tables in UTF-8 for Windows-1252.
+    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if text is None or "\0" in str(text):
+        raise InputError("It is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark. Save it as UTF-8.")
+    if not str(text).strip():
         raise InputError("It is empty.")
-    return text
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str) -> Any:

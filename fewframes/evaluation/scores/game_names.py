@@ -4,11 +4,13 @@
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
-from fewframes.config.games import FRAMES_PER_STEP, MINATAR_IDS, is_gymnasium_id
-from fewframes.evaluation.scores.cells import Cell, atari_game_in, clean_text, unguarded
+from fewframes.config.games import MINATAR_IDS, find_game
+from fewframes.evaluation.scores.cells import Cell, clean_text, read_name
 
 _GYMNASIUM_ID = re.compile(r"([\w:.-]+/)?[\w:.-]+-v\d+")
 _ALE_ID = re.compile(r"^ale[/:]|(noframeskip|deterministic)-v\d+$", re.IGNORECASE)
@@ -25,22 +27,19 @@ class GameNames:
         """The game that a cell names, or None."""
         if not isinstance(cell, str):
             return None
-        name = unguarded(clean_text(cell))
-        if name in self.others:
-            return name
-        return atari_game_in(cell) or _MINATAR_IDS.get(name.casefold())
+        name = read_name(cell)
+        return name if name in self.others else atari_game_in(cell) or _MINATAR_IDS.get(name.casefold())
 
     def including(self, cells: Iterable[Cell]) -> "GameNames":
-        new = {unguarded(clean_text(cell)) for cell in cells if isinstance(cell, str) and not self.find(cell)}
+        new = {read_name(cell) for cell in cells if isinstance(cell, str) and not self.find(cell)}
         return GameNames(self.others | new)
+
+
+@lru_cache(maxsize=4096)
+def atari_game_in(text: str) -> str | None:
+    return find_game(unicodedata.normalize("NFKC", clean_text(text)))
 
 
 def has_form_of_id(cell: Cell) -> bool:
     """Whether it reads like `CartPole-v1`. An unknown id of ALE's does not: it is a misspelt Atari game."""
-    name = unguarded(clean_text(cell))
-    return bool(_GYMNASIUM_ID.fullmatch(name)) and not _ALE_ID.search(name)
-
-
-def frames_per_step(game: str) -> int:
-    """Only ALE skips frames."""
-    return 1 if is_gymnasium_id(game) else FRAMES_PER_STEP
+    return bool(_GYMNASIUM_ID.fullmatch(name := read_name(cell))) and not _ALE_ID.search(name)

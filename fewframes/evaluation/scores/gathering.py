@@ -4,9 +4,8 @@ import difflib
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fewframes.config.errors import InputError
@@ -15,6 +14,7 @@ from fewframes.config.settings import PROTOCOL
 from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scores.budgets import count_in_name
 from fewframes.evaluation.scores.columns import SUMMARIES, bare, reference_in
+from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
 from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, grouped, regime_of
 from fewframes.evaluation.scores.series import Run, Scores, Series
 
@@ -36,6 +36,13 @@ class Entry(NamedTuple):
     budget_steps: int | None = None
     regime: str = ""
     settings: tuple[tuple[str, Any], ...] = ()
+    # In a monitor file, the end times and returns that the score is yet to be made of.
+    episodes: tuple[tuple[float, float], ...] = ()
+
+    @property
+    def series(self) -> tuple[Any, ...]:
+        name = unicodedata.normalize("NFKC", self.algorithm).casefold().rstrip(".")
+        return name, self.budget_steps, self.regime, self.settings
 
 
 @dataclass
@@ -45,6 +52,7 @@ class Batch:
     Attributes:
         source: Batches with the same `pool` are one source, as when a format has a file for each game.
         surely_raw: The format rules out normalized scores.
+        merge: Joins the entries of a pool, in a format that spreads one run over several files.
     """
 
     source: str
@@ -53,9 +61,10 @@ class Batch:
     protocol: dict[str, Any] = field(default_factory=dict)
     budget_steps: int | None = None
     surely_raw: bool = False
+    merge: Callable[[list[Entry]], list[Entry]] = list
 
 
-def report_unknown_games(shown: str, names: Iterable[str], scores: Scores) -> None:
+def report_unknown_games(file: ScoreFile, names: Iterable[str]) -> None:
     """Refuses a misspelt game, which would move every aggregate, and warns of other names, such as `Mean`."""
     unknown = list(dict.fromkeys(names))
     spellings = {bare(game): game for game in all_games()}
@@ -63,38 +72,47 @@ def report_unknown_games(shown: str, names: Iterable[str], scores: Scores) -> No
     if misspelt := [f"{name!r} ({spellings[match[0]]}?)" for name, match in close.items() if match]:
         raise InputError(f"No game is called {listed(misspelt, most=60)}. Correct the name, or delete its scores.")
     if unknown:
-        scores.warnings.append(
-            f"{shown}: left out, as neither Atari games nor Gymnasium ids: {listed(map(repr, unknown), most=200)}."
-        )
+        file.warn(f"left out, as neither Atari games nor Gymnasium ids: {listed(map(repr, unknown), most=200)}.")
 
 
 def gather(batches: list[Batch], scores: Scores) -> list[Series]:
     """The series of one source."""
-    batch = batches[0]
-    entries = [entry for one in batches for entry in one.entries]
-    names = sorted({entry.algorithm for entry in entries})
-    if totals := [name for name in names if bare(name) in SUMMARIES - {"best", "delta"} and len(names) > 1]:
-        scores.warnings.append(f"{batch.source}: left out, as not algorithms: {listed(map(repr, totals))}.")
-    if references := [name for name in names if reference_in(name)]:
-        scores.notes.append(f"{batch.source}: {listed(references)} are not ranked.")
-    for entry in entries:
-        is_random_play = entry.algorithm in references and reference_in(entry.algorithm) == "random"
-        if is_random_play and is_gymnasium_id(entry.game) and not math.isnan(entry.score):
-            scores.random_returns.setdefault(entry.game, []).append(entry.score)
-    entries = [entry for entry in entries if entry.algorithm not in (*totals, *references)]
-    found = []
-    for members in grouped(entries, _series_key):
-        try:
+    batch, found = batches[0], []
+    entries = batch.merge([entry for one in batches for entry in one.entries])
+    names = {entry.algorithm for entry in entries if not reference_in(entry.algorithm)}
+    if totals := {name for name in names if bare(name) in SUMMARIES - {"best", "delta"} and len(names) > 1}:
+        scores.warnings.append(f"{batch.source}: left out, as not algorithms: {listed(map(repr, sorted(totals)))}.")
+    ranked = (entry for entry in entries if entry.algorithm in names and entry.algorithm not in totals)
+    with named_in_errors(batch.source):
+        _use_references(batch.source, [entry for entry in entries if entry.algorithm not in names], scores)
+        for members in grouped(ranked, lambda entry: (entry.series, is_gymnasium_id(entry.game))):
             series = _series(batch, members, scores)
             if not batch.surely_raw:
                 _check_raw(series, scores)
-        except InputError as error:
-            raise InputError(f"{batch.source}: {error}") from None
-        if series.runs:
-            found.append(series)
-            _warn_if_reference(series, scores)
+            if series.runs:
+                found.append(series)
+                _warn_if_reference(series, scores)
     _warn_of_budgets_in_names(found, scores)
     return found
+
+
+def _use_references(source: str, entries: list[Entry], scores: Scores) -> None:
+    """Takes random play's returns outside Atari, and compares Atari's references with DQN Zoo's."""
+    if entries:
+        scores.notes.append(f"{source}: not ranked, as references: {listed(sorted({e.algorithm for e in entries}))}.")
+    for own in grouped((entry for entry in entries if not math.isnan(entry.score)), lambda entry: entry.algorithm):
+        which = str(reference_in(name := own[0].algorithm))
+        for entry in own:
+            if which == "random" and is_gymnasium_id(entry.game):
+                scores.random_returns.setdefault(entry.game, []).append(entry.score)
+        theirs = {entry.game: entry.score for entry in own if entry.game in REFERENCE_SCORES}
+        if which == "human" and set(theirs.values()) in ({1.0}, {100.0}):
+            raise InputError("The human scores the same on every game, so it is normalized already. Give raw scores.")
+        if differing := [g for g, score in theirs.items() if abs(score - getattr(REFERENCE_SCORES[g], which)) > 0.5]:
+            scores.warnings.append(
+                f"{source}: {name} has other {which} scores than DQN Zoo's on {listed(sorted(differing))}. "
+                "DQN Zoo's were used."
+            )
 
 
 def _warn_if_reference(series: Series, scores: Scores) -> None:
@@ -118,15 +136,6 @@ def _warn_of_budgets_in_names(found: list[Series], scores: Scores) -> None:
                 f"{compared[0].source}: names such as {listed(map(repr, named.values()), most=4)} may state different "
                 "budgets, but they are ranked together. If so, give a table with a column `budget`."
             )
-
-
-def _series_key(entry: Entry) -> tuple[Any, ...]:
-    return _folded(entry.algorithm), entry.budget_steps, entry.regime, entry.settings, is_gymnasium_id(entry.game)
-
-
-@lru_cache(maxsize=4096)
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _series(batch: Batch, entries: list[Entry], scores: Scores) -> Series:

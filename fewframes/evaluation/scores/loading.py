@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -13,21 +13,15 @@ from fewframes.config.games import SUITES, all_games, is_gymnasium_id, refuse_mu
 from fewframes.config.wording import listed
 from fewframes.evaluation.scales import Anchors, Scale, reference_scale
 from fewframes.evaluation.scores.cells import DecimalMark
-from fewframes.evaluation.scores.curves_file import (
-    CurvesFile,
-    add_curves_file,
-    is_curves_file,
-    may_be_curves_file,
-    read_curves_file,
-)
+from fewframes.evaluation.scores.curves_file import CurvesFile, add_curves_file, read_if_curves_file
 from fewframes.evaluation.scores.discovery import discover
-from fewframes.evaluation.scores.files import WORKBOOK_START, ScoreFile, decode
+from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
 from fewframes.evaluation.scores.game_names import GameNames, has_form_of_id
 from fewframes.evaluation.scores.gathering import Batch, gather
 from fewframes.evaluation.scores.grids import Grid, read_grids
 from fewframes.evaluation.scores.json_formats import read_json
+from fewframes.evaluation.scores.known_tables import MONITOR_START, read_monitor
 from fewframes.evaluation.scores.layout import NoTableError
-from fewframes.evaluation.scores.monitor import Monitor, is_monitor, monitor_batches, read_monitor
 from fewframes.evaluation.scores.names import algorithm_key, give_names, grouped, read_budget_steps
 from fewframes.evaluation.scores.references import read_references
 from fewframes.evaluation.scores.run_folders import read_run_folders
@@ -70,25 +64,24 @@ def read_scores(
     if decimal not in (None, *get_args(DecimalMark)):
         raise unknown("decimal mark", decimal, get_args(DecimalMark))
     scores = Scores()
-    folders, files = discover(paths, scores)
+    folders, found = discover(paths, scores)
     read_run_folders(folders, scores)
     path = None if references is None else Path(references).expanduser()
+    files = [ScoreFile(*one, GameNames(), decimal, scores) for one in found]
     files = [file for file in files if path is None or file.path.resolve() != path.resolve()]
     # These come before the tables, which may name their games.
-    curves_files = {file: found for file in files if (found := _read_if_curves_file(file))}
-    for found in curves_files.values():
-        add_curves_file(found, scores)
+    curves_files = {file.path: curves for file in files if (curves := read_if_curves_file(file))}
+    for curves in curves_files.values():
+        add_curves_file(curves, scores)
     known = GameNames(frozenset(_games_of(scores)))
     if path is None:
         scale = _stored_references(curves_files.values())
     else:
-        scale = read_references(ScoreFile(path, path.name, known), decimal)
+        scale = read_references(ScoreFile(path, path.name, known, decimal, scores))
     if scale is not None:
         known = known.including(scale.anchors)
-    files = [replace(file, games=known) for file in files if file not in curves_files]
-    parts = [part for file in files for part in _read_file(file, decimal, scores)]
-    batches = [part for part in parts if isinstance(part, Batch)]
-    batches += monitor_batches([part for part in parts if isinstance(part, Monitor)], scores)
+    files = [replace(file, games=known) for file in files if file.path not in curves_files]
+    batches = [batch for file in files for batch in _read_file(file)]
     for source in grouped(batches, lambda batch: batch.pool):
         scores.series += gather(source, scores)
     if not scores.series:
@@ -118,16 +111,6 @@ def _games_of(scores: Scores) -> list[str]:
     return sorted({game for one in scores.series for game in one.runs})
 
 
-def _read_if_curves_file(file: ScoreFile) -> CurvesFile | None:
-    with file.named_in_errors():
-        data = file.read_bytes()
-        grids = read_grids(file, data) if data.startswith(WORKBOOK_START) or may_be_curves_file(decode(data)) else []
-        grid = next(filter(is_curves_file, grids), None)
-        if grid and len(grids) > 1:
-            raise InputError(f"Its sheet {grid.sheet} is a report's curves.csv. Save that sheet as a file of its own.")
-        return read_curves_file(file.shown, grid) if grid else None
-
-
 def _stored_references(files: Iterable[CurvesFile]) -> Scale | None:
     """The references that some curves.csv files were normalized by."""
     anchors: dict[str, Anchors] = {}
@@ -141,7 +124,7 @@ def _stored_references(files: Iterable[CurvesFile]) -> Scale | None:
 
 
 def _check_references_apply(scale: Scale, scores: Scores) -> None:
-    games = _games_of(scores)
+    games = dict.fromkeys(_games_of(scores))
     if not any(game in scale for game in games):
         raise InputError(
             f"The references are for {listed(scale.anchors, most=5)}, but the scores are on {listed(games, most=5)}. "
@@ -177,51 +160,46 @@ def _keep_games(scores: Scores, wanted: set[str]) -> None:
         scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
 
 
-def _read_file(file: ScoreFile, decimal: DecimalMark | None, scores: Scores) -> Sequence[Batch | Monitor]:
-    folder = file.path.resolve().parent.name
-    with file.named_in_errors():
-        data = file.read_bytes()
-        text = "" if data.startswith(WORKBOOK_START) else decode(data)
-        if is_monitor(text):
+def _read_file(file: ScoreFile) -> list[Batch]:
+    with named_in_errors(file.shown):
+        content = file.read()
+        text = content if isinstance(content, str) else ""
+        if MONITOR_START.match(text):
             return [read_monitor(file, text)]
         if file.plain_name.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text):
-            return [_with_budget(read_json(file, text, decimal, scores), [file.stem, folder], scores)]
-        grids = read_grids(file, data)
-    tables = _read_sheets(file, grids, decimal, scores)
-    return [_with_budget(batch, [name, file.stem, folder], scores) for name, batch in tables.items()]
+            return [_with_budget(file, read_json(file, text))]
+        grids = read_grids(content, file.games)
+        if len(grids) == 1:
+            return [_with_budget(file, read_table(file, grids[0]), grids[0].sheet)]
+    return _read_sheets(file, grids)
 
 
-def _read_sheets(file: ScoreFile, grids: list[Grid], decimal: DecimalMark | None, scores: Scores) -> dict[str, Batch]:
+def _read_sheets(file: ScoreFile, grids: list[Grid]) -> list[Batch]:
     tables = {}
     for grid in grids:
-        sheet = replace(file, shown=f"{file.shown}, sheet {grid.sheet}") if len(grids) > 1 else file
-        with sheet.named_in_errors():
+        sheet = replace(file, shown=f"{file.shown}, sheet {grid.sheet}")
+        with named_in_errors(sheet.shown):
             try:
-                tables[grid.sheet] = read_table(sheet, grid, decimal, scores)
+                tables[grid.sheet] = _with_budget(sheet, read_table(sheet, grid), grid.sheet)
             except NoTableError:
-                if len(grids) == 1:
-                    raise
-                scores.notes.append(f"{sheet.shown} was not used: it has no scores by game.")
+                file.scores.notes.append(f"{sheet.shown} was not used: it has no scores by game.")
     if not tables:
         raise InputError(f"{file.shown}: None of its visible sheets has scores by game.")
     if len(tables) > 1:  # Then a sheet that names no algorithm is one, rather than the file.
         for name, batch in tables.items():
             batch.entries = [e._replace(algorithm=name) if e.algorithm == file.stem else e for e in batch.entries]
-    return tables
+    return list(tables.values())
 
 
-def _with_budget(batch: Batch, names: list[str], scores: Scores) -> Batch:
-    """The batch, with the budget of a regime in one of `names` (as in scores_100k.csv) if it states none itself."""
-    if batch.budget_steps or any(entry.steps or entry.budget_steps for entry in batch.entries):
+def _with_budget(file: ScoreFile, batch: Batch, sheet: str = "") -> Batch:
+    """The batch, with the budget in a name such as scores_100k.csv if it states none. Those regimes are Atari's."""
+    is_stated = batch.budget_steps or any(entry.steps or entry.budget_steps for entry in batch.entries)
+    if is_stated or all(is_gymnasium_id(entry.game) for entry in batch.entries):
         return batch
-    if all(is_gymnasium_id(entry.game) for entry in batch.entries):  # Those regimes are Atari's.
-        return batch
-    for name in names:
+    for name in (sheet, file.stem, file.folder.name):
         if len(regimes := set(re.findall(r"(?<!\d)(100k|200m)(?![a-z])(?![ _-]?frames)", name.lower()))) == 1:
             batch.budget_steps = read_budget_steps(regimes.pop())
-            scores.notes.append(
-                f"{batch.source}: the budget of {batch.budget_steps:,} steps is from the name {name!r}."
-            )
+            file.note(f"the budget of {batch.budget_steps:,} steps is from the name {name!r}.")
             break
     return batch
 

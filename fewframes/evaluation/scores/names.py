@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import count
 from typing import TypeVar
 
@@ -78,18 +78,24 @@ def may_be_compared(one: Series, other: Series) -> bool:
 def give_names(series: list[Series]) -> None:
     """Adds to each label just what tells it from the other series of that label."""
     taken: set[str] = set()
+    numbers: dict[object, Iterator[int]] = defaultdict(lambda: count(1))
     on_atari = {algorithm_key(one.label) for one in series if one.scale is HUMAN_SCALE}
     for namesakes in grouped(series, lambda one: (algorithm_key(one.label), one.scale)):
-        budgets = {nominal_budget(one) for one in namesakes}
+        budgets = {nominal_budget(one): one for one in namesakes}
         regimes = Counter(regime for regime, _ in budgets)
+        by_steps = {nominal_budget(own[0])[1]: own for own in grouped(namesakes, lambda one: nominal_budget(one)[1])}
+        qualifiers = {}
+        for (regime, steps), one in budgets.items():
+            candidates = by_steps[steps] + by_steps.get(None, []) if steps else namesakes
+            qualifiers[regime, steps] = _qualifiers([rival for rival in candidates if may_be_compared(one, rival)])
         for one in namesakes:
             regime, steps = nominal_budget(one)
             budget = [regime] if len(regimes) > 1 else []
             if steps and (regimes[regime] > 1 or budget == [""]):
                 budget.append(f"{short_number(steps)} steps")
             suite = one.suite if one.scale is not HUMAN_SCALE and algorithm_key(one.label) in on_atari else ""
-            qualifier = _qualifier(one, [rival for rival in namesakes if may_be_compared(one, rival)])
-            for number in count(1):
+            qualifier = qualifiers[regime, steps][one]
+            for number in numbers[_with(one.label, suite, *budget, qualifier)]:
                 one.qualifier = qualifier if number == 1 else f"{qualifier} #{number}".strip()
                 one.name = _with(one.label, suite, *budget, one.qualifier)
                 one.short_name = _with(one.label, one.qualifier)
@@ -102,13 +108,16 @@ def _with(label: str, *additions: str) -> str:
     return f"{label} ({', '.join(filter(None, additions))})" if any(additions) else label
 
 
-def _qualifier(one: Series, rivals: list[Series]) -> str:
-    def file_of(series: Series) -> str:
-        return series.source if series.from_file else ""
-
-    peers = [rival for rival in rivals if file_of(rival) == file_of(one)]
-    differing = [key for key, value in one.settings.items() if any(p.settings.get(key) != value for p in peers)]
-    # A setting that only one runtime has says nothing beside the runtime itself.
-    differing = [key for key in differing if all(key in peer.settings for peer in peers)] or differing
-    settings = assignments({key: one.settings[key] for key in differing[:_MOST_SETTINGS_IN_A_NAME]})
-    return ", ".join(filter(None, [file_of(one) if len(peers) < len(rivals) else "", settings]))
+def _qualifiers(rivals: list[Series]) -> dict[Series, str]:
+    """What tells apart series of one label and budget: their files, and within a file their settings."""
+    qualifiers = {}
+    for peers in grouped(rivals, lambda one: one.source if one.from_file else ""):
+        keys, first = {key for one in peers for key in one.settings}, peers[0]
+        differing = {key for key in keys if any(one.settings.get(key) != first.settings.get(key) for one in peers)}
+        # A setting that only one runtime has says nothing beside the runtime itself.
+        differing = {key for key in differing if all(key in one.settings for one in peers)} or differing
+        file = first.source if first.from_file and len(peers) < len(rivals) else ""
+        for one in peers:
+            settings = [item for item in one.settings.items() if item[0] in differing][:_MOST_SETTINGS_IN_A_NAME]
+            qualifiers[one] = ", ".join(filter(None, [file, assignments(dict(settings))]))
+    return qualifiers

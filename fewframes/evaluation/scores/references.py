@@ -1,63 +1,49 @@
 """The references file: a table with the columns game, random and reference, which defines a scale."""
 
+from itertools import dropwhile
+
 from fewframes.config.errors import InputError
 from fewframes.evaluation.scales import Anchors, Scale, reference_scale
-from fewframes.evaluation.scores.cells import (
-    DecimalMark,
-    clean_text,
-    find_decimal_mark,
-    is_missing,
-    is_number,
-    read_number,
-)
+from fewframes.evaluation.scores.cells import Row, clean_text, find_decimal_mark, is_missing, read_number
 from fewframes.evaluation.scores.columns import SUMMARIES, bare, role_of
-from fewframes.evaluation.scores.files import ScoreFile
-from fewframes.evaluation.scores.grids import Grid, Row, read_grids
-from fewframes.evaluation.scores.rows import check_widths
+from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
+from fewframes.evaluation.scores.grids import Grid, read_grids
 
 _COLUMNS = ("game", "random", "reference")
 
 
-def read_references(file: ScoreFile, decimal: DecimalMark | None) -> Scale:
-    with file.named_in_errors():
-        grids = read_grids(file, file.read_bytes())
-        tables = [(grid, position) for grid in grids if (position := _header_position(grid)) is not None]
+def read_references(file: ScoreFile) -> Scale:
+    with named_in_errors(file.shown):
+        tables = [grid for grid in read_grids(file.read(), file.games) if any(map(_is_header, grid.rows))]
         if len(tables) != 1:
             raise InputError(
                 "A references file needs one table with the columns game, random and reference, and rows such as "
                 "`CartPole-v1,22,500`."
             )
-        return reference_scale(_anchors(file, *tables[0], decimal))
+        return reference_scale(_anchors(file, tables[0]))
 
 
 def _column_names(row: Row) -> list[str]:
-    return [
-        "game" if role_of(cell) == "game" else bare(cell).removesuffix("score").removesuffix("return")
-        for cell in row.cells
-    ]
+    return ["game" if role_of(c) == "game" else bare(c).removesuffix("score").removesuffix("return") for c in row.cells]
 
 
-def _header_position(grid: Grid) -> int | None:
-    return next((n for n, row in enumerate(grid.rows) if set(_COLUMNS) <= set(_column_names(row))), None)
+def _is_header(row: Row) -> bool:
+    return set(_COLUMNS) <= set(_column_names(row))
 
 
-def _anchors(file: ScoreFile, grid: Grid, position: int, decimal: DecimalMark | None) -> dict[str, Anchors]:
-    header = _column_names(grid.rows[position])
+def _anchors(file: ScoreFile, grid: Grid) -> dict[str, Anchors]:
+    first, *body = dropwhile(lambda row: not _is_header(row), grid.rows)
+    header = _column_names(first)
     if repeated := [name for name in _COLUMNS if header.count(name) > 1]:
         raise InputError(f"It has two columns for {repeated[0]!r}. Keep one.")
     game_column, *score_columns = map(header.index, _COLUMNS)
-    rows = [
-        row
-        for row in grid.rows[position + 1 :]
-        if not _is_remark(row, game_column) and _column_names(row)[: len(header)] != header
-    ]
+    rows = [row for row in body if not _is_remark(row, game_column) and _column_names(row)[: len(header)] != header]
     if not rows:
         raise InputError("It has a header but no game.")
-    if grid.separator:
-        check_widths(header, rows)
-    cells = ((row.place, row.at(column)) for row in rows for column in score_columns)
-    mark = decimal or find_decimal_mark(cells, comma_separated=grid.separator == ",")
-    games = file.games.including(row.at(game_column) for row in rows if clean_text(row.at(game_column)))
+    grid.check_widths(header, rows)
+    cells = [(row.place, row.at(column)) for row in rows for column in score_columns]
+    mark = file.decimal or find_decimal_mark(cells, comma_separated=grid.separator == ",")
+    games = file.games.including(row.at(game_column) for row in rows)
 
     anchors: dict[str, Anchors] = {}
     for row in rows:
@@ -80,7 +66,4 @@ def _is_remark(row: Row, game_column: int) -> bool:
     name = clean_text(row.at(game_column))
     if str(row.cells[0]).startswith("#") or bare(name) in SUMMARIES:
         return True
-    filled = [cell for cell in row.cells if cell != ""]
-    if any(map(is_number, filled)):
-        return False
-    return not bare(name) or (len(filled) == 1 and " " in name)
+    return not row.has_number() and (not bare(name) or (" " in name and sum(map(bool, row.cells)) == 1))

@@ -1,230 +1,225 @@
-"""The reader of long and wide tables. BBF's and DQN Zoo's files are tables whose score column gives them away."""
+"""The reader of long and wide tables: which rows hold scores, and the entries that they give."""
 
 import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import REFERENCE_SCORES, is_gymnasium_id
+from fewframes.config.games import is_gymnasium_id
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.budgets import read_budget, read_whole_number
+from fewframes.evaluation.scores.budgets import count_in_name, read_budget, read_steps
 from fewframes.evaluation.scores.cells import (
     Cell,
     DecimalMark,
+    Row,
     clean_text,
     could_group_thousands,
     find_decimal_mark,
     is_missing,
     is_number,
+    read_name,
     read_number,
-    unguarded,
+    read_seed,
 )
-from fewframes.evaluation.scores.columns import BBF_SCORE, DQN_ZOO_SCORE, NORMALIZED, bare, reference_in
+from fewframes.evaluation.scores.columns import BUDGET_ROLES, DQN_ZOO_SCORE, NORMALIZED, bare, reference_in, role_of
 from fewframes.evaluation.scores.files import ScoreFile
-from fewframes.evaluation.scores.game_names import frames_per_step
-from fewframes.evaluation.scores.gathering import Batch, Entry
-from fewframes.evaluation.scores.grids import Grid, Row
-from fewframes.evaluation.scores.known_tables import check_restarts, describe_bbf, describe_dqn_zoo_run
-from fewframes.evaluation.scores.layout import BUDGET_ROLES, Layout, find_layout
+from fewframes.evaluation.scores.gathering import Batch, Entry, report_unknown_games
+from fewframes.evaluation.scores.grids import Grid
+from fewframes.evaluation.scores.known_tables import check_restarts, start_batch
+from fewframes.evaluation.scores.layout import Layout, find_layout
 from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.rows import budget_role, score_rows
-from fewframes.evaluation.scores.series import FINAL_EVALUATION, SCORE_RULE, Scores
+
+_TOTAL = re.compile(r"(grand|sub)?(total|sum)|mean|median|average|iqm")
 
 
-def read_table(file: ScoreFile, grid: Grid, decimal: DecimalMark | None, scores: Scores) -> Batch:
+def read_table(file: ScoreFile, grid: Grid) -> Batch:
     layout = find_layout(grid, file.games)
-    batch = Batch(file.shown, (file.path, grid.sheet), [])
-    algorithm, game, seed = file.stem, "", ""
-    if layout.score_name == BBF_SCORE:
-        describe_bbf(file, batch, scores)
-    elif layout.score_name == DQN_ZOO_SCORE:
-        batch.protocol = {SCORE_RULE: FINAL_EVALUATION, "sticky_actions": False}
-        if "game" not in layout.keys:
-            algorithm, game, seed = describe_dqn_zoo_run(file, batch)
-    batch.surely_raw = bool(batch.protocol) or layout.score_name.startswith("raw")
+    batch, default = start_batch(file, grid.sheet, layout)
     if not batch.surely_raw and NORMALIZED.search(file.stem):
         raise InputError("Its name says that it is normalized already. Give raw game scores, or rename the file.")
-
-    rows = score_rows(layout, grid, file.shown, scores)
+    rows, budget_rows = _sort_rows(file, layout)
+    grid.check_widths(layout.header, rows)
     if not rows:
         raise InputError("No row has both a game and a score.")
-    random_cells = list(_random_play_cells(layout, rows))
-    cells = [(row.place, row.at(column.index)) for row in rows for column in layout.scores]
-    cells += [(place, cell) for _, place, cell in random_cells]
-    mark = decimal or find_decimal_mark(cells, comma_separated=grid.separator == ",")
-    if not decimal and mark == "point" and (grouped_cell := could_group_thousands(cell for _, cell in cells)):
-        scores.warnings.append(
-            f"{file.shown}: the point in {grouped_cell!r} was read as a decimal point. If it groups thousands, give "
-            "--decimal comma."
-        )
-    batch.entries = list(_entries(layout, rows, mark, Entry("", algorithm, game, seed, 0.0)))
-    if layout.score_name and not batch.protocol:
-        _check_pooling(layout, rows, batch, scores)
+
+    cells = [(row.place, row.at(index)) for row in rows for index in layout.scores]
+    if any("±" in str(cell) for _, cell in cells):
+        file.note("what follows ± was not used, since an interval needs each run's score.")
+    references = list(_reference_cells(layout, rows))
+    cells += [(entry.place, cell) for entry, cell in references if is_gymnasium_id(entry.game)]
+    others = [(entry.place, cell) for entry, cell in references]
+    mark = file.decimal or find_decimal_mark(cells, comma_separated=grid.separator == ",", others=others)
+    if not file.decimal and mark == "point" and (number := could_group_thousands(cells)):
+        file.warn(f"the point in {number!r} was read as a decimal point. If it groups thousands, give --decimal comma.")
+    batch.entries = [entry for row in rows for entry in _entries(layout, row, budget_rows, mark, default)]
+
     if layout.score_name == DQN_ZOO_SCORE:
-        check_restarts(batch, scores)
-    _warn_of_differences(layout, rows, batch, scores)
+        check_restarts(batch, file.scores)
+    elif layout.score_name and not batch.protocol:
+        _check_pooling(file, layout, rows, batch.entries)
+    if "algorithm" in layout.keys:
+        _warn_of_differences(file, layout, rows, batch.entries[:: len(layout.scores)])
+    elif layout.not_understood and not (batch.protocol or layout.is_across("game")):
+        # Where the columns are the algorithms, an unused one may be an algorithm that is missing from the report.
+        file.warn(f"no scores were taken from {listed(map(repr, layout.not_understood.values()))}.")
+    if layout.unused:
+        file.note(f"columns not used: {listed(layout.unused.values(), most=30)}.")
     if grid.tables > 1:
-        scores.warnings.append(f"{file.shown}: its {grid.tables} tables were read as one, whatever their headings say.")
-    for game, place, cell in random_cells:
-        scores.random_returns.setdefault(game, []).append(read_number(place, cell, mark))
-    _compare_references(layout, rows, mark, file.shown, scores)
-    # Where the columns are the algorithms, an unused one may be an algorithm that is missing from the report.
-    if not (batch.protocol or "algorithm" in layout.keys or layout.scores[0].game) and layout.not_understood():
-        names = listed(repr(layout.header[index]) for index in layout.not_understood())
-        scores.warnings.append(f"{file.shown}: no scores were taken from {names}.")
-    unused = layout.unused()
-    if random_cells:
-        unused = [index for index in unused if index not in _random_columns(layout)]
-    if unused:
-        scores.notes.append(f"{file.shown}: columns not used: {listed((layout.header[i] for i in unused), most=30)}.")
-    if any("±" in str(row.at(column.index)) for row in rows for column in layout.scores):
-        scores.notes.append(f"{file.shown}: what follows ± was not used, since an interval needs each run's score.")
+        file.warn(f"its {grid.tables} tables were read as one, whatever their headings say.")
+    batch.entries += (entry._replace(score=read_number(entry.place, cell, mark)) for entry, cell in references)
     return batch
 
 
-def _entries(layout: Layout, rows: list[Row], mark: DecimalMark, default: Entry) -> Iterator[Entry]:
+def _sort_rows(file: ScoreFile, layout: Layout) -> tuple[list[Row], dict[str, Row]]:
+    """The rows of scores, and by role those of budgets. Headings, units, totals and footnotes are neither."""
+    rows, budget_rows = [], dict[str, Row]()
+    unknown = list(layout.not_understood.values()) if layout.is_across("game") else []
+    for row in layout.body:
+        if role := _budget_role(layout, row):
+            if budget_rows.setdefault(role, row) is not row:
+                raise InputError(f"It has a second row of budgets at {row.place}. Give a column `budget`.")
+        elif (str(row.cells[0]).startswith("#") and not row.has_number()) or _repeats_header(layout, row):
+            continue
+        elif "game" not in layout.keys:
+            # A footnote has its first cell alone, and a row of units has no number and no algorithm.
+            if row.has_number() or (layout.cell(row, "algorithm") != "" and any(row.cells[1:])):
+                rows.append(row)
+        elif layout.game_of(row):
+            rows.append(row)
+        else:
+            unknown.append(_unknown_game(layout, row))
+            if _has_different_counts(layout, row):
+                file.warn(f"{row.place} was not used, but differs between series. If it has budgets, name it `budget`.")
+    report_unknown_games(file, filter(None, unknown))
+    return rows, budget_rows
+
+
+def _budget_role(layout: Layout, row: Row) -> str | None:
+    """The role of a row that gives each algorithm of a wide table its budget, as in `Frames,200M,400k`."""
+    if not layout.is_across("algorithm"):
+        return None
+    if label := layout.cell(row, "game"):
+        return role_of(label) if role_of(label) in ("steps", "frames", *BUDGET_ROLES) else None
+    return "regime" if _has_different_counts(layout, row) else None
+
+
+def _has_different_counts(layout: Layout, row: Row) -> bool:
+    cells = map(row.at, layout.scores)
+    counts = {not is_number(cell) and count_in_name(str(cell)) for cell in cells if not is_missing(cell)}
+    return len(counts) > 1 and all(counts)
+
+
+def _repeats_header(layout: Layout, row: Row) -> bool:
+    if "game" in layout.keys:
+        is_header = role_of(layout.cell(row, "game")) == "game"
+    else:
+        is_header = any(layout.games.find(row.at(index)) for index in layout.scores)
+    if is_header and any(clean_text(row.at(index)) != name for index, name in enumerate(layout.header)):
+        raise InputError(f"A second table starts at {row.place}. Keep one table to a file or sheet.")
+    return is_header
+
+
+def _unknown_game(layout: Layout, row: Row) -> str:
+    """The name that stands in place of a game in a row with scores, if any."""
+    if any(map(layout.games.find, row.cells)) and row.has_number():
+        raise InputError(f"The cells of {row.place} are not under their headers. Look for a missing separator.")
+    if not any(is_number(row.at(index)) for index in layout.scores):
+        return ""
+    totals = (clean_text(cell) for cell in row.cells if _TOTAL.match(bare(cell)))
+    if not (name := clean_text(layout.cell(row, "game")) or next(totals, "")):
+        raise InputError(f"{row.place.capitalize()} has a score but no game. Fill in the game, also in merged cells.")
+    return name
+
+
+def _entries(
+    layout: Layout, row: Row, budget_rows: dict[str, Row], mark: DecimalMark, default: Entry
+) -> Iterator[Entry]:
     keys = layout.keys
-
-    def text(row: Row, role: str) -> str:
-        if role not in keys:
-            return ""
-        value = clean_text(row.at(keys[role]))
-        # A long table may leave the seed blank for a mean, as this project's own export does.
-        if not value and (role == "algorithm" or (role == "seed" and not layout.score_name)):
+    # A long table may leave the seed blank for a mean, as this project's own export does.
+    for role in ("algorithm",) if layout.score_name else ("algorithm", "seed"):
+        if role in keys and not clean_text(layout.cell(row, role)):
             raise InputError(f"{row.place.capitalize()} has no {role}. Fill it in, also in merged cells.")
-        return value
-
-    budget_columns = [(role, keys[role]) for role in BUDGET_ROLES if role in keys]
-    budget_rows = [(role, row) for row in layout.body if (role := budget_role(layout, row))]
-    if len({role for role, _ in budget_rows}) < len(budget_rows):
-        raise InputError(f"It has a second row of budgets at {budget_rows[-1][1].place}. Give a column `budget`.")
-    for row in rows:
-        game = layout.games.find(row.at(keys["game"])) if "game" in keys else default.game
-        algorithm = unguarded(text(row, "algorithm"))
-        seed = re.sub(r"^(\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", text(row, "seed")))
-        settings = tuple((_setting_name(layout.header[i]), _setting(row.at(i))) for i in layout.settings)
-        for column in layout.scores:
-            frames_in_step = frames_per_step(column.game or game or "")
-            steps = None
-            if "steps" in keys:
-                steps = read_whole_number(row, keys["steps"])
-            elif "frames" in keys:
-                steps = read_whole_number(row, keys["frames"]) // frames_in_step
-            budgets = [read_budget(row, index, role, frames_in_step) for role, index in budget_columns]
-            budgets += [read_budget(own, column.index, role, frames_in_step) for role, own in budget_rows]
-            regime = text(row, "regime").lower()
-            place = row.place if layout.score_name else f"{row.place}, column {layout.header[column.index]}"
-            yield Entry(
-                place,
-                column.algorithm or algorithm or default.algorithm,
-                column.game or game or "",
-                column.seed or seed or default.seed,
-                read_number(place, row.at(column.index), mark),
-                steps if column.steps is None else column.steps,
-                next(filter(None, budgets), None),
-                regime if regime in REGIMES else "",
-                settings,
-            )
+    regime = clean_text(layout.cell(row, "regime")).lower()
+    from_row: dict[str, Any] = {
+        "algorithm": read_name(layout.cell(row, "algorithm")) or default.algorithm,
+        "game": layout.game_of(row) or default.game,
+        "seed": read_seed(unicodedata.normalize("NFKC", clean_text(layout.cell(row, "seed")))) or default.seed,
+        "regime": regime if regime in REGIMES else "",
+        "settings": tuple(_setting(layout.header[index], row.at(index)) for index in layout.settings),
+    }
+    clock = next((role for role in ("steps", "frames") if role in keys), None)
+    for index, from_header in layout.scores.items():
+        game = from_header.get("game", from_row["game"])
+        steps = read_steps(row, keys[clock], clock, game) if clock else None
+        budgets = [read_budget(row, keys[role], role, game) for role in BUDGET_ROLES if role in keys]
+        budgets += [read_budget(own, index, role, game) for role, own in budget_rows.items()]
+        place = row.place if layout.score_name else f"{row.place}, column {layout.header[index]}"
+        fields = from_row | {"steps": steps, "budget_steps": next(filter(None, budgets), None)} | from_header
+        yield Entry(place, score=read_number(place, row.at(index), mark), **fields)
 
 
-def _random_columns(layout: Layout) -> list[int]:
-    return [index for index in layout.with_role("reference") if reference_in(layout.header[index]) == "random"]
-
-
-def _random_play_cells(layout: Layout, rows: list[Row]) -> Iterator[tuple[str, str, Cell]]:
-    """The game, place and cell of each score of random play in a Gymnasium environment."""
-    if "game" not in layout.keys:
-        return
-    for index, row in product(_random_columns(layout), rows):
-        game = layout.games.find(row.at(layout.keys["game"]))
-        if game and is_gymnasium_id(game) and not is_missing(row.at(index)):
-            yield game, row.place, row.at(index)
-
-
-def _setting_name(header: str) -> str:
-    return "sticky_actions" if bare(header) == "sticky" else re.sub(r"\W+", "_", header.lower())
-
-
-def _setting(cell: Cell) -> Any:
+def _setting(header: str, cell: Cell) -> tuple[str, Any]:
+    name = "sticky_actions" if bare(header) == "sticky" else re.sub(r"\W+", "_", header.lower())
     text = clean_text(cell)
     if text.lower() in ("true", "false", "yes", "no"):
-        return text.lower() in ("true", "yes")
+        return name, text.lower() in ("true", "yes")
     try:
         number = float(text)
     except ValueError:
-        return text
-    return int(number) if number.is_integer() else number if math.isfinite(number) else text
+        return name, text
+    return name, int(number) if number.is_integer() else number if math.isfinite(number) else text
 
 
-def _series_of(entry: Entry) -> tuple[Any, ...]:
-    return entry.algorithm.casefold(), entry.budget_steps, entry.regime, entry.settings
+def _reference_cells(layout: Layout, rows: list[Row]) -> Iterator[tuple[Entry, Cell]]:
+    """The cells of columns such as `Human`. Only those of random play outside Atari are used, and must be numbers."""
+    for index in layout.with_role("reference"):
+        for row in rows:
+            name, game, cell = layout.header[index], layout.game_of(row), row.at(index)
+            if game and (reference_in(name) == "random" if is_gymnasium_id(game) else is_number(cell)):
+                yield Entry(row.place, name, game, "", math.nan), cell
 
 
-def _warn_of_differences(layout: Layout, rows: list[Row], batch: Batch, scores: Scores) -> None:
+def _warn_of_differences(file: ScoreFile, layout: Layout, rows: list[Row], entries: list[Entry]) -> None:
     """Warns of an unused column that differs between series, since it may be a budget or a protocol."""
-    if "algorithm" not in layout.keys:
-        return
-    firsts = batch.entries[:: len(layout.scores)]
-    ranked = [(entry, row) for entry, row in zip(firsts, rows, strict=True) if not reference_in(entry.algorithm)]
-    series = grouped(ranked, lambda pair: _series_of(pair[0]))
-    for index in layout.not_understood():
-        if layout.header[index] == "scale" and layout.with_role("normalized"):  # It describes that column.
-            continue
+    ranked = [(entry, row) for entry, row in zip(entries, rows, strict=True) if not reference_in(entry.algorithm)]
+    series = grouped(ranked, lambda pair: pair[0].series)
+    has_normalized = bool(layout.with_role("normalized"))
+    for index, name in layout.not_understood.items():
         values = [frozenset(clean_text(row.at(index)) for _, row in own) for own in series]
+        every = frozenset().union(*values)
         # A setting's values recur, and those of a measurement or a remark do not.
-        is_setting = all(len(own) == 1 for own in values) or (
-            all("" not in own for own in values) and 2 * len(frozenset().union(*values)) <= len(ranked)
-        )
-        if is_setting and len(set(values)) > 1:
-            examples = listed(map(repr, sorted(frozenset().union(*values))), most=4)
-            scores.warnings.append(
-                f"{batch.source}: the column {layout.header[index]!r} was not used, but differs between series "
-                f"({examples}). If it is a budget or a setting, name it `budget` or `variant`."
+        is_setting = all(len(own) == 1 for own in values) or ("" not in every and 2 * len(every) <= len(ranked))
+        if is_setting and len(set(values)) > 1 and not (name == "scale" and has_normalized):  # That is its scale.
+            examples = listed(map(repr, sorted(every)), most=4)
+            file.warn(
+                f"the column {name!r} was not used, but differs between series ({examples}). "
+                "If it is a budget or a setting, name it `budget` or `variant`."
             )
 
 
-def _check_pooling(layout: Layout, rows: list[Row], batch: Batch, scores: Scores) -> None:
+def _check_pooling(file: ScoreFile, layout: Layout, rows: list[Row], entries: list[Entry]) -> None:
     """Warns or raises if a column that is not understood may tell apart rows that would be pooled."""
-    runs = [(_series_of(entry), entry.game) for entry in batch.entries]
+    runs = [(entry.series, entry.game) for entry in entries]
     must_number = not {"seed", "steps", "frames"} & set(layout.keys) and len(set(runs)) < len(runs)
-    for index in layout.not_understood():
+    for index, name in layout.not_understood.items():
         values = defaultdict(set)
         for run, row in zip(runs, rows, strict=True):
             values[run].add(row.at(index))
         # A setting takes the same few values on every game, and a note or a time does not.
         for own in grouped(values, lambda run: run[0]):
             if len(values[own[0]] - {""}) > 1 and all(values[run] == values[own[0]] for run in own):
-                problem = f"The column {layout.header[index]!r} may tell algorithms, settings or runs apart"
+                problem = f"The column {name!r} may tell algorithms, settings or runs apart"
                 fix = "Name it `algorithm`, `variant`, `seed` or `steps`, or delete it."
                 if must_number:
                     raise InputError(f"{problem}. {fix}")
-                scores.warnings.append(f"{batch.source}: {problem}, but its rows were pooled. {fix}")
+                file.warn(f"{problem}, but its rows were pooled. {fix}")
     if must_number:
-        scores.warnings.append(f"{batch.source} has no column `seed`, so every row was taken to be a run of its own.")
+        file.warn("it has no column `seed`, so every row was taken to be a run of its own.")
         seen: Counter[Any] = Counter()
         for position, run in enumerate(runs):
             seen[run] += 1
-            batch.entries[position] = batch.entries[position]._replace(seed=str(seen[run]))
-
-
-def _compare_references(layout: Layout, rows: list[Row], mark: DecimalMark, shown: str, scores: Scores) -> None:
-    if "game" not in layout.keys:
-        return
-    for index in layout.with_role("reference"):
-        which = str(reference_in(layout.header[index]))
-        theirs = {
-            game: read_number(row.place, row.at(index), mark)
-            for row in rows
-            if (game := layout.games.find(row.at(layout.keys["game"]))) in REFERENCE_SCORES and is_number(row.at(index))
-        }
-        if which == "human" and set(theirs.values()) in ({1.0}, {100.0}):
-            raise InputError("The human scores the same on every game, so it is normalized already. Give raw scores.")
-        if differing := [g for g, score in theirs.items() if abs(score - getattr(REFERENCE_SCORES[g], which)) > 0.5]:
-            scores.warnings.append(
-                f"{shown} has other {which} scores than DQN Zoo's on {listed(sorted(differing))}. DQN Zoo's were used."
-            )
+            entries[position] = entries[position]._replace(seed=str(seen[run]))

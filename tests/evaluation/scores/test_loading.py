@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 from fewframes import InputError, load_scores
-from fewframes.evaluation.scores import files, grids
+from fewframes.evaluation.scores import files
 from tests.evaluation.scores.support import read, read_text, returns_of, write_run
 
 UNEQUAL = """algorithm,game,seed,score
@@ -54,6 +54,17 @@ def test_namesakes_in_two_files_stay_apart_unless_they_are_copies(tmp_path):
     assert scores.left_out == [("third.csv: A", "the same scores as in first.csv")]
 
 
+def test_namesakes_get_just_what_tells_them_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("algo,game,budget_steps,lr,score\nA,pong,500,1,1\nA,pong,500,2,2\nA,pong,900,1,3")
+    (tmp_path / "b.csv").write_text("game,A\npong,4")
+    assert returns_of(read(tmp_path / "a.csv", tmp_path / "b.csv")) == {
+        "A (b.csv)": {"pong": [4]},
+        "A (500 steps, a.csv, lr=1)": {"pong": [1]},
+        "A (500 steps, a.csv, lr=2)": {"pong": [2]},
+        "A (900 steps, a.csv)": {"pong": [3]},
+    }
+
+
 @pytest.mark.parametrize(
     ("name", "steps"),
     [("a_100k.csv", 100_000), ("200M/a.csv", 50_000_000), ("100k_frames.csv", None), ("2100k.csv", None)],
@@ -96,11 +107,13 @@ def sparse_workbook():
         lambda: "game,A" + "," * 40 + "\npong,1" * 40,
         lambda: json.dumps([{f"key {n}": n} for n in range(40)]),
         sparse_workbook,
+        lambda: "game,A\npong,1" + "\n" * 1000,
+        lambda: json.dumps({"pong": [1] * 1002}),
     ],
-    ids=["text", "records", "workbook"],
+    ids=["text", "records", "workbook", "empty lines", "lists"],
 )
 def test_the_limit_on_cells_counts_those_that_a_small_file_leaves_empty(tmp_path, monkeypatch, content):
-    monkeypatch.setattr(grids, "MAX_CELLS", 1000)
+    monkeypatch.setattr(files, "MAX_CELLS", 1000)
     with pytest.raises(InputError, match="up to 1,000 cells"):
         read_text(tmp_path, content())
 

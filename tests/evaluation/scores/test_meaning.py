@@ -2,6 +2,7 @@
 
 import pytest
 
+from fewframes import InputError
 from fewframes.evaluation.scores.columns import reference_in
 from tests.evaluation.scores.support import read_text, returns_of
 
@@ -92,6 +93,15 @@ def test_references_are_told_from_algorithms_by_their_words(which, names):
 )
 def test_a_reference_is_never_ranked(tmp_path, text):
     assert returns_of(read_text(tmp_path, text)) == {"A": {"boxing": [3]}}
+
+
+@pytest.mark.parametrize("text", ["game,Human,A\npong,{},3", "Method,Pong\nHuman,{}\nA,3"])
+def test_references_are_checked_alike_in_columns_and_in_rows(tmp_path, text):
+    assert not read_text(tmp_path, text.format(14.6)).warnings
+    (warning,) = read_text(tmp_path, text.format(9.3)).warnings
+    assert "other human scores than DQN Zoo's on pong" in warning
+    with pytest.raises(InputError, match="normalized already"):
+        read_text(tmp_path, text.format(100))
 
 
 def test_the_humans_scores_under_another_name_are_a_warning(tmp_path):

@@ -31,13 +31,14 @@ SAME_TABLE = {
     "quotes in a title": '"Final" scores, as of May\n#{"a": 1, "b": "c"}\n' + WIDE,
     "latex": "\\toprule\nGame & A & B \\\\\n"
     "Ms Pacman & $\\mathbf{1{,}234.5} \\pm 2$ & 980 \\\\ \\hline\nPong & $-7.25$ & 3 \\\\",
-    "spread columns": "game,A_mean,A_std,B,B_max\nms_pacman,1234.5,5,980,999\npong,-7.25,1,3,9",
+    "spread columns": "game,A_mean,A_std,B,b_MAX\nms_pacman,1234.5,5,980,999\npong,-7.25,1,3,9",
     "two header rows": "game,A,,B,\n,mean,std,mean,std\nms_pacman,1234.5,5,980,9\npong,-7.25,1,3,9",
     "two header rows, game below": ",A,,B,\ngame,mean,std,mean,std\nms_pacman,1234.5,5,980,9\npong,-7.25,1,3,9",
     "header repeated": "game,A,B\nms_pacman,1234.5,980\ngame,A,B\npong,-7.25,3",
     "row repeated": WIDE + "pong,-7.25,3",
     "utf-16": WIDE.replace(",", "\t").encode("utf-16"),
-    "utf-16 without a mark": WIDE.encode("utf-16-le"),
+    "utf-16, big-endian": ("\ufeff" + WIDE).encode("utf-16-be"),
+    "old macintosh line ends": WIDE.replace("\n", "\r"),
     "utf-8 mark": WIDE.encode("utf-8-sig"),
     "windows-1252": WIDE.replace("980", "980 ± 1").encode("cp1252"),
     "gzip": gzip.compress(WIDE.encode()),
@@ -47,6 +48,19 @@ SAME_TABLE = {
 @pytest.mark.parametrize("form", SAME_TABLE)
 def test_every_form_of_a_table_gives_the_same_scores(tmp_path, form):
     assert returns_of(read_text(tmp_path, SAME_TABLE[form])) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["DrQ(ε)", "Größe", "é", "Müller †", "智能体"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_the_shortest_table_keeps_its_names_and_signs_in_every_encoding(tmp_path, name, encoding):
+    name = name.encode(encoding, errors="ignore").decode(encoding) or "A"
+    assert returns_of(read_text(tmp_path, f"game\t{name}\npong\t–1".encode(encoding))) == {name: {"pong": [-1]}}
+
+
+@pytest.mark.parametrize("data", [WIDE.encode("utf-16-le"), WIDE.encode("utf-16")[:-1], b"game,A\x81\npong,1"])
+def test_other_bytes_are_refused_with_the_encodings_that_are_read(tmp_path, data):
+    with pytest.raises(InputError, match=r"UTF-16 with a byte order mark\. Save it as UTF-8"):
+        read_text(tmp_path, data)
 
 
 REFUSED = {
@@ -106,6 +120,18 @@ def test_the_decimal_option_settles_an_ambiguous_number(tmp_path, decimal, score
     assert returns_of(read_text(tmp_path, "game;A\nhero;1,234", decimal=decimal)) == {"A": {"hero": [score]}}
 
 
+@pytest.mark.parametrize(
+    ("text", "score"),
+    [
+        ("game;Human;A\nhero;30826,4;3", 3),
+        ("game;Human;A\nhero;30826,4;1.200", 1200),
+        ("game;Human;A\nhero;30,826;3", 3),
+    ],
+)
+def test_a_reference_may_settle_the_decimal_mark_but_need_not_be_settled(tmp_path, text, score):
+    assert returns_of(read_text(tmp_path, text)) == {"A": {"hero": [score]}}
+
+
 def test_between_commas_a_point_is_a_decimal_point(tmp_path):
     scores = read_text(tmp_path, 'game,A\nboxing,7.500\npong,4\nhero,"1,200"')
     assert returns_of(scores) == {"A": {"boxing": [7.5], "hero": [1200], "pong": [4]}}
@@ -120,6 +146,7 @@ def test_between_commas_a_point_is_a_decimal_point(tmp_path):
         "|Game|A||B||\n|-|-|-|-|-|\n||Paper|Ours|Paper|Ours|\n|Pong|1|2|3|4|",
         "Game,A,A,B,B\n,Paper,Ours,Paper,Ours\nPong,1,2,3,4",
         ",A,A,B,B\n,Paper,Ours,Paper,Ours\nGame,,,,\nPong,1,2,3,4",
+        "A,,B,,Game\nPaper,Ours,Paper,Ours,\n1,2,3,4,Pong",
         "Game,Human,A,,B,\n,,Paper,Ours,Paper,Ours\nPong,14.6,1,2,3,4",
     ],
 )
