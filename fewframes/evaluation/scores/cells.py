@@ -100,7 +100,7 @@ def _marks(cell: Cell) -> list[str]:
 
 
 def is_number(cell: Cell) -> bool:
-    return bool(_marks(cell))
+    return isinstance(cell, float) or any(form.fullmatch(_digits(cell)) for form in _FORMS.values())
 
 
 def find_decimal_mark(cells: Placed, comma_separated: bool, others: Placed = ()) -> DecimalMark:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Literal
 
 from fewframes.config.settings import Settings
-from fewframes.evaluation.scores.cells import Cell, clean_text
+from fewframes.evaluation.scores.cells import Cell, clean_text, is_number
 
 DQN_ZOO_SCORE = "evalepisodereturn"
 BBF_SCORE = "gamescoreaverage"
@@ -74,7 +74,7 @@ def bare(cell: Cell) -> str:
 
 @lru_cache(maxsize=4096)
 def role_of(cell: Cell) -> str | None:
-    if isinstance(cell, float):
+    if isinstance(cell, float) or is_number(cell):
         return None
     name = bare(cell)
     if role := _ROLES.get(name):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fewframes.config.games import MINATAR_IDS, find_game
-from fewframes.evaluation.scores.cells import Cell, clean_text, read_name
+from fewframes.evaluation.scores.cells import Cell, clean_text, is_number, read_name
 
 _GYMNASIUM_ID = re.compile(r"([\w:.-]+/)?[\w:.-]+-v\d+")
 _ALE_ID = re.compile(r"^ale[/:]|(noframeskip|deterministic)-v\d+$", re.IGNORECASE)
@@ -37,7 +37,7 @@ class GameNames:
 
 @lru_cache(maxsize=4096)
 def atari_game_in(text: str) -> str | None:
-    return find_game(unicodedata.normalize("NFKC", clean_text(text)))
+    return None if is_number(text) else find_game(unicodedata.normalize("NFKC", clean_text(text)))
 
 
 def has_form_of_id(cell: Cell) -> bool:
