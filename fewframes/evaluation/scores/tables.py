@@ -158,7 +158,7 @@ def _entries(
         budgets = [read_budget(row, keys[role], role, game) for role in BUDGET_ROLES if role in keys]
         budgets += [read_budget(own, index, role, game) for role, own in budget_rows.items()]
         place = row.place if layout.score_name else f"{row.place}, column {layout.header[index]}"
-        fields = from_row | {"steps": steps, "budget_steps": next(filter(None, budgets), None)} | from_header
+        fields = {**from_row, "steps": steps, "budget_steps": next(filter(None, budgets), None), **from_header}
         yield Entry(place, score=read_number(place, row.at(index), mark), **fields)
 
 
