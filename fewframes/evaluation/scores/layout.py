@@ -182,6 +182,8 @@ def _joined(upper: list[str], lower: list[str], game_column: int) -> list[str]:
     header, spanning = [], ""
     for index, (top, bottom) in enumerate(zip_longest(upper, lower, fillvalue="")):
         spanning = "" if index == game_column else top or spanning  # A merged cell has its text in the first column.
+        if index < game_column and bottom and not spanning and lower.count(bottom) > 1:
+            raise InputError(f"It is not clear whose {bottom!r} column {index + 1} is. Name its algorithm above it.")
         header.append("game" if index == game_column else f"{spanning} {bottom}".strip() if bottom else top)
     return header
 

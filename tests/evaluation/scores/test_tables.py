@@ -79,6 +79,7 @@ REFUSED = {
     "game,A\npong,1\npong,2": "line 2, column A and line 3, column A give A two scores",
     "game,A,a\npong,1,2": "two columns named",
     "game,A,\npong,1,2": "Column 3 has numbers but no name",
+    ",B,,A,Game\nOurs,Paper,Ours,Paper,\n4,3,2,1,Pong": "whose 'Ours' column 1 is",
     "pong,1,2\nalien,3,4": "no header",
     "game,A\npong,1\ngame,B\nalien,500": "second table",
     "game,algorithm,score\npong,A,1\n,B,2": "Line 3 has a score but no game",
