@@ -90,7 +90,7 @@ def _table(main: Comparison, series: Sequence[Series]) -> Table:
     leader = series[0]
     verdicts = {one: main.verdict(leader, one) for one in series[1:]}
     columns: dict[str, list[Value]] = {
-        "Series": [one.short_name for one in series],
+        "Series": [one.marked_name for one in series],
         "Score": [Number(main.measured[one][main.method.statistic].estimate, 3, best=one is leader) for one in series],
         "Seeds": [main.run_range(one) for one in series],
     }
@@ -122,11 +122,11 @@ def _add_raw(page: Page, main: Comparison, styles: SeriesStyles) -> None:
     if lines := game_lines(main, series, game, styles):
         figure = curve_plot({"": lines}, label, steps_label(main.is_atari), width_inches=_WIDTH_INCHES)
     else:
-        marks = [Mark(one.short_name, styles.of(main.identities[one]), mean_return(one, game)) for one in series]
+        marks = [Mark(one.marked_name, styles.of(main.identities[one]), mean_return(one, game)) for one in series]
         figure = interval_plot({"": marks}, label, width_inches=_WIDTH_INCHES)
     page.figure(ANSWER, f"Return on {game}", "The mean over runs.", figure)
     games = main.common_games[:3]
-    rows: list[list[Value]] = [[one.short_name, *(Number(mean_return(one, g), 2) for g in games)] for one in series]
+    rows: list[list[Value]] = [[one.marked_name, *(Number(mean_return(one, g), 2) for g in games)] for one in series]
     page.table(ANSWER, f"Final returns ({main.title})", "The mean over runs.", Table(["Series", *games], rows))
 
 

@@ -11,12 +11,14 @@ from typing import Literal, get_args
 from fewframes.config.errors import InputError, unknown
 from fewframes.evaluation.scores.cells import DecimalMark
 from fewframes.evaluation.scores.discovery import CURVES_FILE
+from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
 from fewframes.evaluation.scores.loading import PathName, read_scores
 from fewframes.evaluation.scores.series import Scores
 from fewframes.report import build
 from fewframes.report.comparisons import Method
+from fewframes.report.lost_runs import with_marks
 from fewframes.report.output import PAGE, OutputFolder
-from fewframes.report.selection import read_seeds, select
+from fewframes.report.selection import Selection, read_seeds, select
 
 RankBy = Literal["median", "mean", "p20", "iqm"]
 Source = Scores | PathName | Iterable[PathName]
@@ -111,7 +113,8 @@ def make_report(
     scores = read_scores(paths, games, decimal, references) if paths else Scores()
     if isinstance(source, Scores):
         scores = source
-    selection = select(scores, seeds, method) if seeds else None
+    scores = with_marks(scores)
+    selection = _select(scores, seeds, method) if seeds else None
     paper_series = [series] if isinstance(series, str) else list(series)
     page = build.write_report(scores, folder, method, reference, published, selection, paper_series)
     return Report(
@@ -122,6 +125,13 @@ def make_report(
         findings={heading: _sentences(findings) for heading, findings in page.findings.items()},
         notes=_sentences(page.minor_warnings),
     )
+
+
+def _select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
+    try:
+        return select(scores, seeds, method)
+    except InputError as error:  # Its remedy is to take other seeds, which must not hide why these have no score.
+        raise InputError(" ".join([str(error), *divergence_sentences(named_divergences(scores))])) from None
 
 
 def _paths(source: PathName | Iterable[PathName]) -> list[Path]:

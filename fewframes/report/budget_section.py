@@ -65,7 +65,7 @@ def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> Non
         for key in HEADINGS
     ]
     rows = [
-        [one.short_name, comparison.run_range(one), *cells]
+        [one.marked_name, comparison.run_range(one), *cells]
         for one, *cells in zip(comparison.series, *columns, strict=True)
     ]
     table = Table(["Series", "Runs per game", *HEADINGS.values()], rows)
@@ -86,7 +86,7 @@ def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> Non
     page.table(name, title, f"{caption} As in the paper's Tables 1 and 4.", table, shown=shown)
     panels = {
         HEADINGS[key]: [
-            Mark(one.short_name, styles.of(comparison.identities[one]), comparison.measured[one][key].estimate)
+            Mark(one.marked_name, styles.of(comparison.identities[one]), comparison.measured[one][key].estimate)
             for one in comparison.drawn
         ]
         for key in keys
@@ -112,7 +112,7 @@ def _aggregate_curves(page: Page, comparison: Comparison, styles: SeriesStyles) 
     for one in comparison.drawn:
         steps, points = comparison.curves(one)
         for key in keys if steps else ():
-            line = Line.with_sem(one.short_name, styles.of(comparison.identities[one]), steps, points[key])
+            line = Line.with_sem(one.marked_name, styles.of(comparison.identities[one]), steps, points[key])
             panels[HEADINGS[key]].append(line)
     if any(panels.values()):
         page.figure(
@@ -149,7 +149,7 @@ def _differences(page: Page, comparison: Comparison, styles: SeriesStyles) -> No
     for (a, b), chance in chances.items():
         gap = difference(comparison.measured[a][method.statistic], comparison.measured[b][method.statistic])
         p, verdict = Number(Estimate(comparison.p_values[a, b]), 3), comparison.verdict(a, b).value
-        rows[a, b] = [a.short_name, b.short_name, Number(gap), p, verdict, Number(chance, 2)]
+        rows[a, b] = [a.marked_name, b.marked_name, Number(gap), p, verdict, Number(chance, 2)]
     tested = [pair for pair in rows if comparison.verdict(*pair) is not Verdict.UNTESTED]
     caption = ""
     if tested:
@@ -197,8 +197,8 @@ def _seeds_needed(page: Page, comparison: Comparison, pairs: Sequence[tuple[Seri
         f"difference, with {counted(comparison.unsettled_pairs, 'pair')} still open. It takes the measured gap for the "
         "true one, and a gap half as large needs about four times as many. Fix the number before running them: adding "
         "seeds until a test passes makes false findings.",
-        Table(header, [[a.short_name, b.short_name, seeds] for (a, b), seeds in needed.items()]),
-        shown=Table(header, [[a.short_name, b.short_name, seeds_text(seeds)] for (a, b), seeds in needed.items()]),
+        Table(header, [[a.marked_name, b.marked_name, seeds] for (a, b), seeds in needed.items()]),
+        shown=Table(header, [[a.marked_name, b.marked_name, seeds_text(seeds)] for (a, b), seeds in needed.items()]),
     )
 
 
@@ -214,7 +214,7 @@ def _profiles(page: Page, comparison: Comparison, styles: SeriesStyles) -> None:
     lines = []
     for one, matrix in scores.items():
         profile = performance_profile(matrix, thresholds, resamples=FEWER_RESAMPLES, seed=comparison.method.seed)
-        lines.append(Line.with_interval(one.short_name, styles.of(comparison.identities[one]), thresholds, profile))
+        lines.append(Line.with_interval(one.marked_name, styles.of(comparison.identities[one]), thresholds, profile))
     bands = ", and bands are pointwise 95% intervals" if any(map(comparison.has_spread, scores)) else ""
     page.figure(
         f"profiles-{comparison.slug}",
@@ -237,7 +237,7 @@ def returns_table(series: Sequence[Series], games: Sequence[str]) -> Table:
         decimals = 2 if np.nanmax([abs(mean.value) for mean in means]) < 100 else 1
         known = [Number(Estimate(baselines[game][name]), 1 if scale is HUMAN_SCALE else decimals) for name in headings]
         rows.append([game, *known, *with_best(means, decimals)])
-    return Table(["Game", *headings, *(one.short_name for one in series)], rows)
+    return Table(["Game", *headings, *(one.marked_name for one in series)], rows)
 
 
 def _returns(page: Page, comparison: Comparison) -> None:
@@ -259,7 +259,7 @@ def game_lines(comparison: Comparison, series: Sequence[Series], game: str, styl
             returns = one.curves(game, steps)
             mean, sem = returns.mean(axis=0), standard_error(returns)
             style = styles.of(comparison.identities[one])
-            lines.append(Line(one.short_name, style, steps, mean, mean - sem, mean + sem))
+            lines.append(Line(one.marked_name, style, steps, mean, mean - sem, mean + sem))
     return lines
 
 

@@ -1,13 +1,12 @@
 """The report, put together section by section."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import counted
 from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.loading import left_out_summary
-from fewframes.evaluation.scores.series import Scores
+from fewframes.evaluation.scores.series import Scores, as_text
 from fewframes.report import published_section
 from fewframes.report.answer import main_comparison
 from fewframes.report.answer_section import add_answer, add_published_answer
@@ -18,6 +17,8 @@ from fewframes.report.data_section import add_data_section, add_method_section, 
 from fewframes.report.diagnostics_section import add_diagnostics_section
 from fewframes.report.families import add_families
 from fewframes.report.findings import findings
+from fewframes.report.fonts import fall_back_for
+from fewframes.report.lost_runs import add_divergence_section, lost_run_warnings
 from fewframes.report.output import OutputFolder
 from fewframes.report.page import Page, Qualified, Statement
 from fewframes.report.paper.choice import choose_series
@@ -46,11 +47,17 @@ def write_report(
 
     With a `selection` from `scores`, it reports that selection's confirming runs.
     """
-    choose_series((selection.confirming if selection else scores).series, paper_series)  # Refuses before any drawing.
+    paper_labels = choose_series((selection.confirming if selection else scores).series, paper_series)
     with OutputFolder.of_report(out).draft() as draft, plot_style():
         page = Page(draft)
+        page.warnings += fall_back_for(_names(scores, paper_labels.values()))
         _fill(page, scores, method, reference, with_published, selection, paper_series)
     return page
+
+
+def _names(scores: Scores, paper_labels: Iterable[str]) -> set[str]:
+    """The user's text that a figure can show."""
+    return {*paper_labels, *(name for one in scores.series for name in (one.name, one.regime, *one.runs))}
 
 
 def _fill(
@@ -74,13 +81,9 @@ def _fill(
     rest = [identity for comparison in comparisons for identity in comparison.identities.values()]
     styles = SeriesStyles([*ours, *(published_section.published_identities() if with_published else []), *rest])
 
-    page.warnings += scores.warnings
-    if scores.left_out:
-        warning = f"{left_out_summary(scores)[0]} The Data section lists them all."
-        if any(why.startswith("failed") for _, why in scores.left_out):
-            warning += " If runs failed by diverging, the rest flatter their series."
-        page.warnings.append(warning)
+    page.warnings += map(as_text, [*lost_run_warnings(all_scores), *scores.warnings])
     page.warnings += never_finished(all_scores)
+    add_divergence_section(page, all_scores)
     if len(groups) > 1:
         page.warnings.append(ScalesKeptApart(groups[-1].series[0].scale))
     main = main_comparison(comparisons) if comparisons else None

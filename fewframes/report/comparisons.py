@@ -1,6 +1,8 @@
 """Comparisons: which series are compared with which, on what games, and their statistics."""
 
 import math
+import re
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -130,7 +132,8 @@ class Comparison:
 
     def spoken_name(self, series: Series) -> str:
         """Its name in the answer, where `tuned dueling` stands for the only setting of a base that is spoken of."""
-        return f"tuned {point_of(series).base}" if [series] in by_base(self.contenders) else series.short_name
+        name = f"tuned {point_of(series).base}" if [series] in by_base(self.contenders) else series.short_name
+        return name + series.mark
 
     def has_spread(self, series: Series) -> bool:
         return min(self.run_counts(series)) > 1
@@ -191,6 +194,8 @@ def _slug(regime: str, budget_steps: int | None) -> str:
     if _is_preset(regime, budget_steps):
         return regime
     steps = f"{budget_steps}-steps" if budget_steps else "scores"
+    if not re.fullmatch(r"[\w.-]{0,40}", regime, re.ASCII):  # A stored regime can be any text, and this names files.
+        regime = f"regime-{zlib.crc32(regime.encode()):08x}"
     return f"{regime}-{steps}" if regime else steps
 
 

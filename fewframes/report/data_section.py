@@ -11,7 +11,7 @@ from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import assignments, listed
 from fewframes.evaluation import published
 from fewframes.evaluation.scales import HUMAN_SCALE, Scale
-from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series, without_padding
+from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series, as_text, without_padding
 from fewframes.evaluation.statistics import Estimate
 from fewframes.evaluation.statistics.aggregates import STATISTICS
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES
@@ -23,7 +23,7 @@ from fewframes.report.tables import Table, Value
 _PARTS = {"": "value", "_sem": "sem", "_low": "low", "_high": "high"}
 _SUMMARY_HEADER = [
     "series", "algorithm", "regime", "games", "runs", *(name + suffix for name in STATISTICS for suffix in _PARTS),
-    "budget_steps", "published", "source", "scale",
+    "budget_steps", "published", "source", "scale", "diverged_runs",
 ]  # fmt: skip
 
 
@@ -43,7 +43,8 @@ def _summary_row(series: Series, games: int, runs: int | None, estimates: Mappin
     """A row of summary.csv. `runs` is None for a published figure, whose runs cannot be counted."""
     numbers = [getattr(estimates.get(key), part, None) for key in STATISTICS for part in _PARTS.values()]
     origin = [series.budget_steps, "true" if runs is None else "false", series.source, series.scale.name]
-    return [series.name, series.algorithm, series.regime, games, runs, *numbers, *origin]
+    diverged_runs = None if series.from_file else series.diverged_runs
+    return [series.name, series.algorithm, series.regime, games, runs, *numbers, *origin, diverged_runs]
 
 
 def _published_rows(method: Method) -> Iterator[list[Value]]:
@@ -87,7 +88,7 @@ def add_data_section(page: Page, scores: Scores, comparisons: Sequence[Compariso
             "left-out", "Left out", "None of these is in any number above.", Table(["What", "Why"], scores.left_out)
         )
     if scores.notes:
-        page.bullets("How the files were read", scores.notes)
+        page.bullets("How the files were read", list(map(as_text, scores.notes)))
     _export(page, scores, comparisons)
 
 

@@ -57,12 +57,12 @@ def add_families(page: Page, group: ScaleGroup, styles: SeriesStyles) -> None:
         measured = {one: comparison.measured[one][statistic] for one in families}
         panels[f"{comparison.title}\nOver {counted(len(comparison.games), 'game')}"] = by_family(
             [
-                (Mark(one.short_name, styles.of(comparison.identities[one]), measured[one].estimate), families[one])
+                (Mark(one.marked_name, styles.of(comparison.identities[one]), measured[one].estimate), families[one])
                 for one in families
             ]
         )
         baseline, distributional = (average([measured[one] for one in side]) for side in sides)
-        names = [listed(one.short_name for one in side) for side in sides]
+        names = [listed(one.marked_name for one in side) for side in sides]
         gap = Number(difference(distributional, baseline), 4, "interval")
         rows.append(
             [comparison.title, names[0], Number(baseline.estimate), names[1], Number(distributional.estimate), gap]

@@ -153,7 +153,7 @@ def findings(comparison: Comparison) -> Iterator[Statement]:
 
 def _raw_findings(comparison: Comparison) -> Iterator[Statement]:
     for game in comparison.common_games[:_MOST_CLAUSES]:
-        means = [(one.short_name, mean_return(one, game)) for one in comparison.series]
+        means = [(one.marked_name, mean_return(one, game)) for one in comparison.series]
         yield MeanReturns(game, dict(sorted(means, key=lambda item: -item[1].value)))
     yield NoAggregates()
 
@@ -167,9 +167,9 @@ def _leaders(comparison: Comparison) -> Iterator[Statement]:
     statistic = comparison.method.statistic
     best = leaders(comparison, statistic)
     yield Leaders(
-        names=[one.short_name for one in best],
+        names=[one.marked_name for one in best],
         score=comparison.measured[best[0]][statistic].estimate,
-        rest={one.short_name: comparison.value(one) for one in comparison.contenders if one not in best},
+        rest={one.marked_name: comparison.value(one) for one in comparison.contenders if one not in best},
         score_name=comparison.score_name,
         games=comparison.games,
     )
@@ -177,7 +177,7 @@ def _leaders(comparison: Comparison) -> Iterator[Statement]:
     for other in ("median", "mean", "p20", "iqm"):
         theirs = leaders(comparison, other)
         if set(theirs).isdisjoint(best):
-            dissent[other] = [one.short_name for one in theirs]
+            dissent[other] = [one.marked_name for one in theirs]
     if dissent:
         yield OtherLeaders(dissent)
 
@@ -185,9 +185,9 @@ def _leaders(comparison: Comparison) -> Iterator[Statement]:
 def _differences(comparison: Comparison) -> Iterator[Statement]:
     pairs: dict[Verdict, list[Pair]] = {verdict: [] for verdict in Verdict}
     for a, b in combinations(comparison.contenders, 2):
-        pairs[comparison.verdict(a, b)].append((a.short_name, b.short_name))
+        pairs[comparison.verdict(a, b)].append((a.marked_name, b.marked_name))
     if supported := pairs[Verdict.SUPPORTED]:
-        order = [one.short_name for one in comparison.contenders]
+        order = [one.marked_name for one in comparison.contenders]
         yield SupportedDifferences(supported, order, comparison.score_name)
     if unsettled := pairs[Verdict.UNSETTLED]:
         yield UnsettledDifferences(unsettled, bool(supported), comparison.score_name)

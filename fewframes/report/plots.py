@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from fewframes.config.wording import short_number
 from fewframes.evaluation.scales import Scale
+from fewframes.evaluation.scores.series import split_mark
 from fewframes.evaluation.statistics import Estimate
 from fewframes.report.series_styles import SeriesStyle
 from fewframes.report.style import INK, MUTED, PAGE_WIDTH_INCHES, new_figure
@@ -70,11 +72,18 @@ def score_label(scale: Scale) -> str:
 
 def plain(name: str, longest: int = _LONGEST_LABEL) -> str:
     """The name as a label: short enough to leave room for the plot, and never read as mathematics."""
-    if len(name) > longest:  # The values of a sweep's label tell its series apart, so its settings' names go first.
+    name, mark = split_mark(name)
+    if _width(name) > longest:  # The values of a sweep's label tell its series apart, so its settings' names go first.
         name = re.sub(r"(?<=\+)\w{7,}(?==)", lambda key: "".join(word[:1] for word in key[0].split("_")), name)
-    if len(name) > longest:
-        name = f"{name[: longest // 2]}…{name[-(longest // 2 - 1) :]}"
-    return name.encode(errors="replace").decode().replace("$", r"\$")
+    if _width(name) > longest:
+        kept = longest * len(name) // _width(name) // 2
+        name = f"{name[:kept]}…{name[-(kept - 1) :]}"
+    return (name + mark).replace("$", r"\$")
+
+
+def _width(text: str) -> int:
+    """In Latin letters, of which a Chinese character is as wide as two."""
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
 
 
 def panel_grid(figure: Figure, count: int, columns: int, share_y: bool = False) -> list[Axes]:
@@ -92,7 +101,7 @@ def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
 
 def legend_shape(lines: Sequence[Line], width_inches: float) -> tuple[int, float]:
     """The legend's number of columns, and its height in inches."""
-    widths = sorted((0.85 + 0.075 * len(plain(label)) for label in {line.label for line in lines}), reverse=True)
+    widths = sorted((0.85 + 0.075 * _width(plain(label)) for label in {line.label for line in lines}), reverse=True)
     rows = math.ceil(len(widths) / max(1, np.count_nonzero(np.cumsum(widths) <= width_inches)))
     return math.ceil(len(widths) / rows), 0.1 + 0.22 * rows
 

@@ -189,7 +189,10 @@ def rankings_against_published(comparison: Comparison) -> Iterator[Ranking | Not
     """Rankings in which published figures stand in for the large budget, and then the series that are in none."""
     if comparison.scale is not HUMAN_SCALE or not comparison.games or comparison.regime == "200m":
         return
-    ours = {comparison.identities[one]: (one.label, comparison.measured[one]["median"]) for one in comparison.series}
+    ours = {
+        comparison.identities[one]: (one.label + one.mark, comparison.measured[one]["median"])
+        for one in comparison.series
+    }
     games = counted(len(comparison.games), "game")
     original = _against(
         f"{comparison.slug}-published",
@@ -212,7 +215,7 @@ def rankings_against_published(comparison: Comparison) -> Iterator[Ranking | Not
         if ranking and not ranked.issuperset(ranking.contenders):
             ranked.update(ranking.contenders)
             yield ranking
-    if names := [one.short_name for one in comparison.series if comparison.identities[one] not in ranked]:
+    if names := [one.marked_name for one in comparison.series if comparison.identities[one] not in ranked]:
         yield NotPublished(comparison.title, names)
 
 
@@ -290,7 +293,7 @@ def add_low_data_agents(page: Page, comparison: Comparison | None, method: Metho
         slug, title = f"{slug}-{comparison.slug}", f"{comparison.title}: your series among published 100K agents"
         for one in comparison.drawn:
             measured = comparison.measured[one] if games == comparison.games else method.final(one, games)
-            rows.append(_Row(one.short_name, one.source, comparison.identities[one], measured, False))
+            rows.append(_Row(one.marked_name, one.source, comparison.identities[one], measured, False))
     rows.sort(key=lambda row: -row.measured["median"].estimate.value)
     where = "26 games" if len(games) == len(ATARI_100K) else f"your {len(games)} of the benchmark's 26 games"
     panels = {
@@ -326,7 +329,7 @@ def add_replication(page: Page, comparison: Comparison) -> None:
     for one in comparison.series:
         if theirs := printed.get(algorithm_key(one.label)):
             pairs = [(comparison.measured[one][key].estimate, theirs[key]) for key in PAPER_STATISTICS]
-            rows.append([one.short_name, *(Number(estimate) for pair in pairs for estimate in pair)])
+            rows.append([one.marked_name, *(Number(estimate) for pair in pairs for estimate in pair)])
     if rows:
         header = [f"{HEADINGS[key]}, {whose}" for key in PAPER_STATISTICS for whose in ("yours", "published")]
         page.table(

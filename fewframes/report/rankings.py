@@ -7,7 +7,7 @@ from itertools import combinations
 
 from fewframes.config.wording import counted, listed, short_number
 from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Series, common_games
+from fewframes.evaluation.scores.series import Series, common_games, divergence_mark
 from fewframes.evaluation.statistics import Estimate
 from fewframes.evaluation.statistics.ranks import Crossing, Standing, crossings, kendall_tau, ranks
 from fewframes.report.comparisons import Comparison, thinned, without_suite
@@ -132,7 +132,7 @@ def over_training(comparison: Comparison) -> Ranking | None:
         f"training-{comparison.slug}",
         f"Within the runs of {without_suite(comparison.title)}",
         comparison.score_name,
-        {comparison.identities[one]: one.short_name for one in series},
+        {comparison.identities[one]: one.marked_name for one in series},
         [short_number(step) for step in steps],
         list(zip(*curves, strict=True)),
         f"Over {counted(len(comparison.games), 'game')}. The budgets are points of the same runs, so they agree more "
@@ -195,9 +195,10 @@ def _across(
 
 def _contender_name(series: Sequence[Series]) -> str:
     points = [point_of(one) for one in series]
+    mark = divergence_mark(sum(one.diverged_runs for one in series))
     if all(point.values for point in points) and any(point.values != points[0].values for point in points):
-        return f"{points[0].base} (tuned for each budget)"
-    return series[0].short_name
+        return f"{points[0].base} (tuned for each budget){mark}"
+    return series[0].short_name + mark
 
 
 def add_ranking(page: Page, ranking: Ranking, styles: SeriesStyles, heading: str | None) -> None:

@@ -11,6 +11,7 @@ from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
 from fewframes.evaluation.scores.names import grouped, nominal_budget
+from fewframes.evaluation.scores.run_folders import fate_of
 from fewframes.evaluation.scores.scaling import assign_scales
 from fewframes.evaluation.scores.series import Scores, Series
 from fewframes.report.comparisons import Comparison, Method
@@ -166,7 +167,8 @@ def select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
         )
     others = {seed for _, seed in run_keys(*reported) if seed}
     held_out = HeldOut(list(seeds), _in_order(others))
-    unfinished = Counter(SweepPoint.parse(label).base for one in never_finished(scores) for label in one.labels)
+    tried = replace(scores, left_out=[entry for entry in scores.left_out if fate_of(entry[1]) != "missing"])
+    unfinished = Counter(SweepPoint.parse(label).base for one in never_finished(tried) for label in one.labels)
     return Selection(held_out, tunings, _rescaled(scores, reported), unconfirmed, unfinished)
 
 
@@ -211,7 +213,7 @@ def _check_seeds(sweeps: Sequence[Sequence[Series]], seeds: Sequence[str]) -> No
 
 def _check_candidates_ran(members: Sequence[Series], ran: Iterable[str], seeds: Sequence[str], scores: Scores) -> None:
     """Refuses a candidate that was never tried on the selecting seeds. One that failed on them has had its chance."""
-    failed = labels_in_paths(what for what, why in scores.left_out if why.startswith("failed"))
+    failed = labels_in_paths(what for what, why in scores.left_out if fate_of(why) in ("diverged", "failed"))
     if untried := [one.name for one in members if one.name not in ran and one.label not in failed]:
         raise InputError(
             f"--select-seeds: there is no finished run of {listed(untried, most=4)} with {seeds_in_words(seeds)}. "

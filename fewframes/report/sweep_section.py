@@ -96,7 +96,7 @@ def _table(tunings: Sequence[Tuning], settings: Sequence[str], with_outcome: boo
             runs = sum(len(one.series.runs.get(game, ())) for game in tuning.games)
             score = Number(one.score, 4, "interval", best=one is best)
             outcome = "chosen" if one is best else "ruled out" if one.missing else ""
-            rows.append([one.series.name, tuning.base, *values, score, runs, len(one.missing)])
+            rows.append([one.series.name + one.series.mark, tuning.base, *values, score, runs, len(one.missing)])
             if with_outcome:
                 rows[-1].append(outcome)
     header = ["Series", "Base", *settings, "Score", "Runs", "Missing runs"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fewframes.evaluation.scores.cells import guarded
+from fewframes.evaluation.scores.series import as_text, split_mark
 from fewframes.evaluation.statistics import Estimate
 from fewframes.report.markup import latex, markdown
 
@@ -81,7 +82,7 @@ class Table:
         """The table as CSV. A column of estimates is followed by `_sem`, `_low` and `_high`, where any row has them."""
         columns: list[list[Value]] = []
         for index, name in enumerate(self.header):
-            cells = [row[index] for row in self.rows]
+            name, cells = split_mark(name)[0], [row[index] for row in self.rows]
             columns.append([name, *(cell.estimate.value if isinstance(cell, Number) else cell for cell in cells)])
             for part in ("sem", "low", "high"):
                 values = [getattr(cell.estimate, part) if isinstance(cell, Number) else math.nan for cell in cells]
@@ -121,12 +122,12 @@ class Table:
 def _text(cell: Value) -> str:
     if cell is None:
         return _BLANK
-    return f"{cell:,}" if isinstance(cell, int) else " ".join(str(cell).split())
+    return f"{cell:,}" if isinstance(cell, int) else as_text(" ".join(str(cell).split()))
 
 
 def _for_csv(cell: Value) -> str:
     if isinstance(cell, float):
         return "" if math.isnan(cell) else f"{cell:.12g}"
     if isinstance(cell, str):
-        return guarded(cell)
+        return guarded(as_text(split_mark(cell)[0]))  # Scripts look a series up by its name.
     return "" if cell is None else str(cell)

@@ -1,5 +1,6 @@
 """Made-up scores, and reports whose figures are drawn but not saved."""
 
+import json
 import re
 import warnings
 from unittest import mock
@@ -38,3 +39,12 @@ class Written:
     def _keep(self, figure, folder, name):
         self.figures[name] = figure
         return SavedFigure("", "", "", 0)
+
+
+def fail(folder, reason, steps=5_000):
+    (folder / "status.json").write_text(json.dumps({"state": "failed", "steps": steps, "reason": reason}))
+
+
+def diverge(folder, steps=5_000):
+    """Makes it a run whose last start diverged, as the supervisor records that."""
+    fail(folder, "learner failed with DivergedError: The loss is not finite at update 40.", steps)

@@ -1,10 +1,11 @@
 """Runs, series and scores: what every reader produces."""
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,26 @@ from fewframes.evaluation.scales import HUMAN_SCALE, Scale
 # The protocol field that says what a score is, and its usual value.
 SCORE_RULE = "score"
 FINAL_EVALUATION = "evaluation of the final policy"
+
+# Control characters, line breaks, overrides of the writing direction, and the bytes of a file name that is not UTF-8.
+_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_Value = TypeVar("_Value")
+
+
+def as_text(value: _Value) -> _Value | str:
+    """The value, with Python's escape for each character that is not text. So unlike names stay unlike."""
+    return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], value) if isinstance(value, str) else value
+
+
+def divergence_mark(runs: int) -> str:
+    """What follows a series' name where it is ranked. It needs no caption, so it survives when a figure is copied."""
+    return f" [{runs} diverged]" if runs else ""
+
+
+def split_mark(name: str) -> tuple[str, str]:
+    """The name, and the divergence mark that it ends in, if any."""
+    mark = re.search(r" \[\d+ diverged\]$", name)
+    return (name[: mark.start()], mark[0]) if mark else (name, "")
 
 
 @dataclass(frozen=True)
@@ -36,6 +57,26 @@ class Run:
     random_return: float | None = field(default=None, compare=False)
 
 
+@dataclass(frozen=True)
+class Divergence:
+    """A run whose loss or parameters stopped being finite, in one start or in several.
+
+    Attributes:
+        series: A name for its series, which may have no finished run. The folder's, if the settings are unreadable.
+        series_digest: What tells its series from all others.
+        game: Empty, as is `seed`, if the settings are unreadable.
+        steps: Where each of those starts ended.
+        later_start_counts: Whether it was started again and finished, so that it has a score.
+    """
+
+    series: str
+    series_digest: str
+    game: str
+    seed: str
+    steps: tuple[int, ...]
+    later_start_counts: bool
+
+
 @dataclass(eq=False)
 class Series:
     """Runs that differ only in game and seed.
@@ -51,6 +92,7 @@ class Series:
         qualifier: The part of that addition which is not about the budget.
         short_name: The name where the budget goes without saying.
         scale: What normalizes its scores. All its games belong to that one scale.
+        diverged_runs: How many of `Scores.divergences` are its own. A report counts them, to mark its name.
     """
 
     label: str
@@ -67,6 +109,24 @@ class Series:
     qualifier: str = ""
     short_name: str = ""
     scale: Scale = HUMAN_SCALE
+    diverged_runs: int = 0
+
+    def __post_init__(self) -> None:
+        # Its names are made of these, and go to terminals, figures and files.
+        self.label, self.algorithm, self.source = as_text(self.label), as_text(self.algorithm), as_text(self.source)
+        self.regime = as_text(self.regime)
+        self.protocol, self.settings, self.changes = (
+            {as_text(key): as_text(value) for key, value in values.items()}
+            for values in (self.protocol, self.settings, self.changes)
+        )
+
+    @property
+    def mark(self) -> str:
+        return divergence_mark(self.diverged_runs)
+
+    @property
+    def marked_name(self) -> str:
+        return self.short_name + self.mark
 
     @property
     def is_atari(self) -> bool:
@@ -111,6 +171,7 @@ class Scores:
         notes: How the files were read.
         random_returns: The returns of random play that the inputs give for Gymnasium environments, by game.
         environment_versions: By game, the hashes of the plugins that define it, if any do.
+        divergences: Every run that diverged, also on a game that was not kept.
     """
 
     series: list[Series] = field(default_factory=list)
@@ -119,6 +180,7 @@ class Scores:
     notes: list[str] = field(default_factory=list)
     random_returns: dict[str, list[float]] = field(default_factory=dict)
     environment_versions: dict[str, str] = field(default_factory=dict)
+    divergences: list[Divergence] = field(default_factory=list)
 
     @property
     def scale(self) -> Scale:

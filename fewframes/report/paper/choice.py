@@ -8,7 +8,7 @@ from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
 from fewframes.evaluation.scores.names import algorithm_key, grouped, may_be_compared
-from fewframes.evaluation.scores.series import Series
+from fewframes.evaluation.scores.series import Series, as_text
 from fewframes.report.comparisons import Comparison
 from fewframes.report.paper.citations import built_in_agent
 
@@ -22,6 +22,11 @@ class Shown:
 
     comparison: Comparison
     labels: Mapping[Series, str]
+
+    @property
+    def marked_labels(self) -> dict[Series, str]:
+        """The labels for where scores are shown."""
+        return {one: label + one.mark for one, label in self.labels.items()}
 
     @property
     def games(self) -> list[str]:
@@ -66,7 +71,7 @@ def _split(series: Sequence[Series], value: str) -> tuple[list[Series], str]:
     """The series of the longest name that the value starts with, and the label after it. Both may hold `=`."""
     for end in reversed(range(1, len(value) + 1)):
         if value[end : end + 1] in ("", "=") and (found := _named(series, value[:end].strip())):
-            label = " ".join(value[end + 1 :].split())
+            label = as_text(" ".join(value[end + 1 :].split()))
             if value[end:] and not label:
                 raise InputError(f"--series {value!r} has no label after its `=`.")
             return found, label

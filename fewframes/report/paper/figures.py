@@ -29,11 +29,10 @@ _LEGEND_KEY_INCHES = 0.48
 _MOST_LABEL_CHARACTERS = 120
 _SHORT = FuncFormatter(lambda value, _: short_number(round(value, 10) + 0.0).replace("-", "−"))
 _RC: dict[Any, Any] = {
-    # STIX ships with Matplotlib, matches the Times of most venues, and is embedded much faster than DejaVu.
-    "font.family": ["STIXGeneral", "DejaVu Sans"], "text.color": "black",
+    "text.color": "black",
     "font.size": _SMALL_POINTS, "axes.titlesize": _LARGE_POINTS, "axes.titlepad": 3, "axes.titley": 1.0,
     "axes.linewidth": 0.6, "grid.linewidth": 0.5, "lines.linewidth": 1.1, "lines.markersize": 3,
-    "lines.markeredgewidth": 0.4, "text.parse_math": False, "pdf.fonttype": 42,
+    "lines.markeredgewidth": 0.4, "text.parse_math": False,
     "xtick.bottom": False, "ytick.left": False, "xtick.major.size": 0, "ytick.major.size": 0,
     "xtick.major.pad": 3, "ytick.major.pad": 2.5, "xtick.labelcolor": "black", "ytick.labelcolor": "black",
 }  # fmt: skip
@@ -42,7 +41,8 @@ _RC: dict[Any, Any] = {
 @contextmanager
 def paper_style() -> Iterator[None]:
     """Small type and thin lines, on top of the report's `plot_style`."""
-    with mpl.rc_context(_RC):
+    # STIX ships with Matplotlib, matches the Times of most venues, and is embedded much faster than DejaVu.
+    with mpl.rc_context(_RC | {"font.family": ["STIXGeneral", *mpl.rcParams["font.family"]]}):
         yield
 
 
@@ -59,7 +59,6 @@ def _inches(text: str, points: float = _SMALL_POINTS) -> float:
 
 def _wrapped(label: str, most_inches: float, points: float = _SMALL_POINTS) -> str:
     """The label in lines that fit, broken at spaces and before a sweep's settings where that is enough."""
-    label = label.encode(errors="replace").decode()
     if len(label) > _MOST_LABEL_CHARACTERS:
         label = f"{label[: _MOST_LABEL_CHARACTERS // 2]}…{label[-_MOST_LABEL_CHARACTERS // 2 :]}"
     if _inches(label, points) <= most_inches:

@@ -8,10 +8,12 @@ from fewframes.config.games import ATARI_57, ATARI_100K, CATCH, FRAMES_PER_STEP,
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import assignments, counted, listed
 from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
+from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
 from fewframes.evaluation.scores.names import algorithm_key, grouped
 from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES
 from fewframes.report.comparisons import FEWER_RESAMPLES
+from fewframes.report.lost_runs import count_fates
 from fewframes.report.markup import latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown, base_of
 from fewframes.report.paper.citations import WORKS, built_in_agent
@@ -20,7 +22,6 @@ from fewframes.report.paper.settings_table import value_text
 
 # In a sentence, keys between two null characters are a citation. No name can hold one.
 _CITATION = re.compile(r" \0([a-z0-9,]+)\0")
-_UNFINISHED = re.compile(r"^(\w+ at [\d,]+ of [\d,]+ steps|damaged|has no final evaluation)")
 _MOST_GAMES_BY_NAME = 10
 _ALL = 1_000
 
@@ -75,7 +76,7 @@ def write_methods(everything: Sequence[Shown], scores: Scores, selection: SeedSe
         [*_setup(shown), *_training(shown), *_files(shown), *_tuning(shown, selection), *_scale(shown, selection)]
         for shown in everything
     ]
-    paragraphs[-1] += [*_statistics(everything), *_left_out(scores)]
+    paragraphs[-1] += [*_statistics(everything), *_lost_runs(everything, scores)]
     return Methods([" ".join(sentences) for sentences in paragraphs])
 
 
@@ -259,7 +260,17 @@ def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
         )
 
 
-def _left_out(scores: Scores) -> Iterator[str]:
-    if unfinished := sum(bool(_UNFINISHED.match(why)) for _, why in scores.left_out):
+def _lost_runs(everything: Sequence[Shown], scores: Scores) -> Iterator[str]:
+    # With several budgets, a label alone does not say which is meant.
+    labels = {
+        one: f"{label} ({shown.comparison.title})" if len(everything) > 1 else label
+        for shown in everything
+        for one, label in shown.labels.items()
+    }
+    yield from divergence_sentences(named_divergences(scores, labels))
+    fates = count_fates(scores)
+    if missing := fates.pop("missing", 0):
+        yield f"Of the planned runs, {missing:,} {'was' if missing == 1 else 'were'} not run or not kept."
+    if unfinished := fates.total():
         verb = "is" if unfinished == 1 else "are"
         yield f"In all, {counted(unfinished, 'run')} failed or did not finish, and {verb} left out."

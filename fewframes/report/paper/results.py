@@ -54,7 +54,7 @@ def paper_figures(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
 def _aggregate_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
     comparison, statistics = shown.comparison, shown.statistics(3)
     panels: dict[str, list[Line]] = {_heading(key): [] for key in statistics}
-    for one, label in shown.labels.items():
+    for one, label in shown.marked_labels.items():
         if len(steps := thinned(one.curve_steps(comparison.games), _MOST_CURVE_POINTS)) > 1:
             style = styles.of(comparison.identities[one])
             for key, points in comparison.method.over_training(one, comparison.games, steps, statistics).items():
@@ -76,7 +76,7 @@ def _final_scores(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
         panels = {
             _heading(key): [
                 Mark(label, styles.of(comparison.identities[one]), comparison.measured[one][key].estimate)
-                for one, label in shown.labels.items()
+                for one, label in shown.marked_labels.items()
             ]
             for key in statistics
         }
@@ -95,7 +95,7 @@ def _game_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
     panels: dict[str, list[Line]] = {}
     for game in shown.games:
         title = game.replace("_", " ").title() if game in REFERENCE_SCORES else game
-        for one, label in shown.labels.items():
+        for one, label in shown.marked_labels.items():
             if game in one.runs and len(steps := thinned(one.curve_steps([game]), _MOST_GAME_CURVE_POINTS)) > 1:
                 returns, style = one.curves(game, steps), styles.of(shown.comparison.identities[one])
                 mean, sem = returns.mean(axis=0), standard_error(returns)
@@ -104,7 +104,7 @@ def _game_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
     if any(not math.isnan(line.low[-1]) for lines in panels.values() for line in lines):
         caption = "Returns over training: the mean over runs ± one standard error, not smoothed."
     if panels:
-        order = list(shown.labels.values())
+        order = list(shown.marked_labels.values())
         yield PaperFigure("game-curves", "page", caption, curves_figure(panels, "Return", WIDTHS_INCHES["page"], order))
     if len(panels) == 1:
         yield PaperFigure("game-curves", "column", caption, curves_figure(panels, "Return", WIDTHS_INCHES["column"]))
@@ -124,7 +124,7 @@ def results_table(shown: Shown) -> PaperTable:
     estimates = {one: [comparison.measured[one][key].estimate for key in statistics] for one in shown.labels}
     decimals = 3 if all(abs(estimate.value) < 0.5 for row in estimates.values() for estimate in row) else 2
     rows = []
-    for one, label in shown.labels.items():
+    for one, label in shown.marked_labels.items():
         dagger = "†" if Verdict.of(p_values.get(one, math.nan)) is Verdict.SUPPORTED else ""
         rows.append([label + dagger, *(_with_interval(estimate, decimals) for estimate in estimates[one])])
     header, note = ["Agent", *map(_heading, statistics)], ""

@@ -1,0 +1,73 @@
+"""Installed fonts for the characters of names that the figures' own font lacks, such as Chinese ones."""
+
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font
+
+from fewframes.config.wording import listed
+from fewframes.report.page import Statement
+
+_OWN_FONT = Path(mpl.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
+
+
+@dataclass(frozen=True)
+class MissingGlyphs(Statement):
+    names: list[str]
+
+    def __str__(self) -> str:
+        return (
+            f"No installed font has all the characters of {listed(self.names, most=4)}, so figures show boxes for "
+            "them. Install one (`fonts-noto-cjk` on Debian and Ubuntu has Chinese, Japanese and Korean, and "
+            "`fonts-noto-core` most other scripts), and make the report again."
+        )
+
+
+@dataclass(frozen=True)
+class _Font:
+    path: str
+    characters: frozenset[str]
+    is_regular: bool
+    is_sans: bool
+
+
+def fall_back_for(names: Collection[str]) -> list[MissingGlyphs]:
+    """Adds installed fonts for the names to the plot style in force, and warns of the names that are left."""
+    wanted = {character for name in names for character in name if unicodedata.category(character) != "Cf"}
+    wanted -= _characters_of(FT2Font(str(_OWN_FONT)), wanted)
+    fonts = list(_installed_fonts(wanted)) if wanted else []
+    while fonts := [font for font in fonts if font.characters & wanted]:
+        best = max(fonts, key=lambda font: (len(font.characters & wanted), font.is_regular, font.is_sans))
+        mpl.rcParams.update(_settings_with(best.path))
+        wanted -= best.characters
+    unwritten = sorted({name for name in names if not wanted.isdisjoint(name)})
+    return [MissingGlyphs(unwritten)] if unwritten else []
+
+
+def _characters_of(font: FT2Font, wanted: Iterable[str]) -> frozenset[str]:
+    return frozenset(character for character in wanted if font.get_char_index(ord(character)))
+
+
+def _installed_fonts(wanted: Collection[str]) -> Iterator[_Font]:
+    # Matplotlib's own list is from its first use on the machine, and lacks a font that was installed since.
+    for path in sorted(font_manager.findSystemFonts()):
+        try:
+            font = FT2Font(path)
+        except (OSError, RuntimeError):
+            continue
+        # Matplotlib draws plain outlines only. A last-resort font has a box for every character.
+        has_outlines = font.scalable and not font.num_fixed_sizes
+        if has_outlines and "lastresort" not in font.family_name.replace(" ", "").lower():
+            is_regular = font.style_name in ("Regular", "Book", "Normal")
+            yield _Font(path, _characters_of(font, wanted), is_regular, "Sans" in font.family_name)
+
+
+def _settings_with(path: str) -> dict[Any, Any]:
+    font_manager.fontManager.addfont(path)
+    family = font_manager.fontManager.ttflist[-1].name
+    return {"font.family": [*mpl.rcParams["font.family"], family]}
