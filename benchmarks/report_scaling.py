@@ -1,15 +1,14 @@
 """Times `fewframes report` on made-up studies of growing size. The scores are random numbers, not results.
 
-python benchmarks/report_scaling.py --seeds 6 60
+python benchmarks/report_scaling.py             # the usual size, then ten times the seeds, series and games
+python benchmarks/report_scaling.py 7x26x6      # series x games x seeds
 """
 
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from itertools import product
 from pathlib import Path
 
@@ -19,16 +18,26 @@ from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
 from fewframes.config.resolve import resolve
 
 ALGORITHMS = ("dqn", "double-q", "dueling", "prioritized", "c51", "qr-dqn", "iqn")
+QUIET = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 
 
-def write_study(root: Path, seeds: int, generator: np.random.Generator) -> None:
-    for algorithm, game in product(ALGORITHMS, ATARI_100K):
-        random, human = REFERENCE_SCORES[game]
-        settings, level = resolve(algorithm, game, runtime="embedded"), generator.lognormal(-2, 1)
+def write_study(root: Path, series: int, games: int, seeds: int, generator: np.random.Generator) -> None:
+    names = ATARI_100K[:games] if games <= len(ATARI_100K) else [f"Task{number}-v0" for number in range(games)]
+    for number, game in product(range(series), names):
+        algorithm = ALGORITHMS[number % len(ALGORITHMS)]
+        label = algorithm if series <= len(ALGORITHMS) else f"{algorithm}-{number}"
+        random, human = REFERENCE_SCORES.get(game, (0, 100))
+        settings, level = resolve(algorithm, "pong", runtime="embedded"), generator.lognormal(-2, 1)
         for seed in range(seeds):
-            folder = root / algorithm / game / f"seed-{seed}"
+            folder = root / label / game / f"seed-{seed}"
             folder.mkdir(parents=True)
-            config = settings.model_dump() | {"seed": seed, "format_version": 1}
+            config = settings.model_dump() | {
+                "game": game,
+                "seed": seed,
+                "variant": label,
+                "plugins": [],
+                "format_version": 1,
+            }
             (folder / "config.json").write_text(json.dumps(config))
             (folder / "status.json").write_text(json.dumps({"state": "finished", "steps": settings.steps}))
             rows = []
@@ -37,22 +46,25 @@ def write_study(root: Path, seeds: int, generator: np.random.Generator) -> None:
                 normalized = level * step / settings.steps * generator.lognormal(0, 0.4)
                 returns = (random + normalized * (human - random)) * generator.uniform(0.5, 1.5, 150 if final else 3)
                 rows.append({"step": step, "final": final, "returns": returns.tolist(), "mean_return": returns.mean()})
+            rows[-1]["random_return"] = random
             (folder / "evaluation.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[6, 60], help="seeds of each algorithm and game")
-    print("runs  wall_seconds  cpu_seconds")
-    for seeds in parser.parse_args().seeds:
+    sizes = ["7x26x6", "7x26x60", "70x26x6", "7x250x6"]
+    parser.add_argument("sizes", nargs="*", default=sizes, metavar="SERIESxGAMESxSEEDS")
+    print("series  games  seeds  runs  cpu_seconds  peak_megabytes")
+    for size in parser.parse_args().sizes:
+        series, games, seeds = map(int, size.split("x"))
         with tempfile.TemporaryDirectory() as scratch:
-            write_study(Path(scratch, "study"), seeds, np.random.default_rng(0))
+            write_study(Path(scratch, "study"), series, games, seeds, np.random.default_rng(0))
             command = [sys.executable, "-m", "fewframes", "report", f"{scratch}/study", "--out", f"{scratch}/report"]
-            before, started = os.times(), time.perf_counter()
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-            wall_seconds, after = time.perf_counter() - started, os.times()
-        cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
-        print(f"{seeds * len(ALGORITHMS) * len(ATARI_100K)}  {wall_seconds:.1f}  {cpu_seconds:.1f}")
+            _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ, file_actions=QUIET), 0)
+        if status:
+            sys.exit(f"The report of {size} failed.")
+        cpu_seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024  # Linux counts in KiB.
+        print(f"{series}  {games}  {seeds}  {series * games * seeds}  {cpu_seconds:.1f}  {megabytes:.0f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,8 @@ class LeadTested(Statement):
         if not (self.supported or self.unsettled):
             return "That lead may be chance: a test takes two or more seeds of every game, with some spread among them."
         if not (self.unsettled or self.untested):
-            rivals = self.supported[0] if len(self.supported) == 1 else f"all {len(self.supported)} others"
+            rivals = {1: self.supported[0], 2: "both others"}.get(len(self.supported))
+            rivals = rivals or f"all {len(self.supported)} others"
             return f"Its lead over {rivals} is more than chance would explain."
         clauses = []
         if self.supported:

@@ -16,6 +16,7 @@ from fewframes.evaluation.scores.loading import PathName, read_scores
 from fewframes.evaluation.scores.series import Scores
 from fewframes.report import build
 from fewframes.report.comparisons import Method
+from fewframes.report.limits import check_paper_series, check_size
 from fewframes.report.lost_runs import with_marks
 from fewframes.report.output import PAGE, OutputFolder
 from fewframes.report.selection import Selection, read_seeds, select
@@ -97,6 +98,8 @@ def make_report(
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed cannot be {seed!r}: it should be an integer, 0 or more.")
     seeds = None if select_seeds is None else read_seeds(select_seeds)
+    paper_series = [series] if isinstance(series, str) else list(series)
+    check_paper_series(paper_series)
     paths = [] if isinstance(source, Scores) else _paths(source)
     if isinstance(source, Scores) and any(option is not None for option in (games, references, decimal)):
         raise InputError("games, references and decimal say how files are read. Give them to load_scores.")
@@ -113,9 +116,9 @@ def make_report(
     scores = read_scores(paths, games, decimal, references) if paths else Scores()
     if isinstance(source, Scores):
         scores = source
+    check_size(scores.series)
     scores = with_marks(scores)
     selection = _select(scores, seeds, method) if seeds else None
-    paper_series = [series] if isinstance(series, str) else list(series)
     page = build.write_report(scores, folder, method, reference, published, selection, paper_series)
     return Report(
         folder / PAGE,

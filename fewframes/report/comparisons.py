@@ -23,6 +23,7 @@ from fewframes.evaluation.statistics.aggregates import STATISTIC_NAMES, STATISTI
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Estimate, Sample
 from fewframes.evaluation.statistics.differences import SIGNIFICANCE, holm, p_value
 from fewframes.evaluation.statistics.power import Forecast, seeds_to_resolve
+from fewframes.report.limits import check_comparisons
 from fewframes.report.pairing import Identity, identify
 from fewframes.report.sweeps import by_base, point_of
 
@@ -246,8 +247,10 @@ def compare_by_scale(series: list[Series], method: Method) -> list[ScaleGroup]:
 def compare(series: list[Series], method: Method) -> list[Comparison]:
     """One comparison for each regime and budget of some series that share a scale, the smallest budget first."""
     assert len({one.scale for one in series}) == 1
-    places = {one: _place(one, series) for one in series}
+    kinds = [same[0] for same in grouped(series, lambda one: (one.regime, one.budget_steps, one.from_file))]
+    places = {one: _place(one, kinds) for one in series}
     budgets = [_with_games_in_common(same_budget) for same_budget in grouped(series, places.get)]
+    check_comparisons(sum(map(len, budgets)))
     identities = identify([cluster for clusters in budgets for cluster in clusters])
     comparisons = []
     for clusters in budgets:

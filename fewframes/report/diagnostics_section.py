@@ -47,6 +47,8 @@ def add_diagnostics_section(page: Page, comparisons: Sequence[Comparison], style
     warned: list[WarnedRun] = []
     frames: dict[Series, pd.DataFrame] = {}
     for one in (one for comparison in comparisons for one in comparison.series):
+        if one.from_file:
+            continue
         frame, its_warnings = _read(one)
         warned += its_warnings
         if not frame.empty:

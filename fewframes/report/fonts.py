@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import matplotlib as mpl
 from matplotlib import font_manager
@@ -32,6 +31,7 @@ class MissingGlyphs(Statement):
 class _Font:
     path: str
     characters: frozenset[str]
+    is_truetype: bool
     is_regular: bool
     is_sans: bool
 
@@ -42,8 +42,8 @@ def fall_back_for(names: Collection[str]) -> list[MissingGlyphs]:
     wanted -= _characters_of(FT2Font(str(_OWN_FONT)), wanted)
     fonts = list(_installed_fonts(wanted)) if wanted else []
     while fonts := [font for font in fonts if font.characters & wanted]:
-        best = max(fonts, key=lambda font: (len(font.characters & wanted), font.is_regular, font.is_sans))
-        mpl.rcParams.update(_settings_with(best.path))
+        best = max(fonts, key=lambda one: (len(one.characters & wanted), one.is_regular, one.is_truetype, one.is_sans))
+        _use(best)
         wanted -= best.characters
     unwritten = sorted({name for name in names if not wanted.isdisjoint(name)})
     return [MissingGlyphs(unwritten)] if unwritten else []
@@ -64,10 +64,12 @@ def _installed_fonts(wanted: Collection[str]) -> Iterator[_Font]:
         has_outlines = font.scalable and not font.num_fixed_sizes
         if has_outlines and "lastresort" not in font.family_name.replace(" ", "").lower():
             is_regular = font.style_name in ("Regular", "Book", "Normal")
-            yield _Font(path, _characters_of(font, wanted), is_regular, "Sans" in font.family_name)
+            is_truetype = (profile := font.get_sfnt_table("maxp")) is not None and profile["version"] == (1, 0)
+            yield _Font(path, _characters_of(font, wanted), is_truetype, is_regular, "Sans" in font.family_name)
 
 
-def _settings_with(path: str) -> dict[Any, Any]:
-    font_manager.fontManager.addfont(path)
-    family = font_manager.fontManager.ttflist[-1].name
-    return {"font.family": [*mpl.rcParams["font.family"], family]}
+def _use(font: _Font) -> None:
+    font_manager.fontManager.addfont(font.path)
+    mpl.rcParams["font.family"] = [*mpl.rcParams["font.family"], FT2Font(font.path).family_name]
+    if not font.is_truetype:  # Matplotlib would embed it as if it were, which makes an invalid PDF.
+        mpl.rcParams["pdf.fonttype"] = 3

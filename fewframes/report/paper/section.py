@@ -8,7 +8,7 @@ from fewframes.evaluation.scores.discovery import CURVES_FILE, PAPER_FOLDER
 from fewframes.evaluation.scores.files import MAX_BYTES, MAX_MEGABYTES
 from fewframes.evaluation.scores.series import Scores
 from fewframes.report.comparisons import Comparison
-from fewframes.report.page import Page
+from fewframes.report.page import Note, Page
 from fewframes.report.paper.choice import Shown, shown_of
 from fewframes.report.paper.citations import bibliography
 from fewframes.report.paper.example import example_article, figure_float, table_float
@@ -18,6 +18,14 @@ from fewframes.report.paper.results import paper_figures, results_table
 from fewframes.report.paper.settings_table import settings_table
 from fewframes.report.selection import Selection
 from fewframes.report.series_styles import SeriesStyles
+
+
+class NotInLatex(Note):
+    def __str__(self) -> str:
+        return (
+            "Some names have characters that pdflatex cannot set, so the LaTeX files give their code points. "
+            "`--series NAME=LABEL` gives a series another label in the files for a paper."
+        )
 
 
 def add_paper_section(
@@ -50,6 +58,8 @@ def add_paper_section(
     }
     for name, text in files.items():
         page.write(f"{PAPER_FOLDER}/{name}", text)
+    if "(U+" in files["methods.tex"]:
+        page.warnings.append(NotInLatex())
     page.paragraph(
         "A methods paragraph from the runs' own records, its references, and a two-column article with all of these.",
         {f"{PAPER_FOLDER}/{name}": name for name in files},
