@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fewframes.config.errors import InputError
 from fewframes.evaluation.scores.series import Series
 
-MOST_SERIES = 1_000
+MOST_SERIES = 2_000
 MOST_GAMES = 250
 MOST_COMPARISONS = 50
 MOST_PAPER_SERIES = 50

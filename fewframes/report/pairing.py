@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import lru_cache
 from itertools import count
 from typing import Any
 
@@ -20,6 +21,7 @@ _NOT_SETTINGS = ("algorithm", "regime", "steps")
 _ORIGIN = ("runtime", "actors", "plugins")
 # People scale these with the budget, so a difference in them is reported but does not make another contender.
 _SCHEDULES = ("warmup_steps", "epsilon_decay_steps", "replay_capacity_steps")
+_algorithm_key = lru_cache(maxsize=4096)(algorithm_key)  # It is asked of every pair of series.
 
 
 def name_key(series: Series) -> str:
@@ -80,7 +82,7 @@ def identify(budgets: Sequence[Sequence[Series]]) -> dict[Series, Identity]:
     contenders = [[one] for one in peers]
     for rule in _pairing_rules(peers):
         for alike in grouped(peers, rule):
-            if rule(alike[0]) is not None:
+            if len(alike) > 1 and rule(alike[0]) is not None:
                 contenders = _merged(contenders, alike, peers)
 
     keys = [_colour_key(members, peers) for members in contenders]
@@ -154,7 +156,7 @@ def _colour_key(members: list[Series], peers: Mapping[Series, Sequence[Series]])
     if plain := [one for one in members if one.label == one.algorithm]:
         return name_key(plain[0])
     for one in members:
-        namesakes = [peer for peer in peers[one] if algorithm_key(peer.algorithm) == algorithm_key(one.algorithm)]
-        if _own_changes(one, peers[one]) or len(namesakes) > 1:
+        others = (_algorithm_key(peer.algorithm) for peer in peers[one] if peer is not one)
+        if _own_changes(one, peers[one]) or _algorithm_key(one.algorithm) in others:
             return name_key(members[0])
     return algorithm_key(members[0].algorithm)

@@ -7,6 +7,7 @@ from unittest import mock
 
 from fewframes.report import page
 from fewframes.report.api import write_report
+from fewframes.report.paper import section
 from fewframes.report.style import SavedFigure
 from tests.evaluation.scores.support import read_text
 
@@ -29,7 +30,11 @@ class Written:
 
     def __init__(self, source, out, **options):
         self.out, self.figures = out, {}
-        with mock.patch.object(page, "save_figure", self._keep), warnings.catch_warnings(record=True) as self.warned:
+        with (
+            mock.patch.object(page, "save_figure", self._keep),
+            mock.patch.object(section, "as_pdf", return_value=b""),
+            warnings.catch_warnings(record=True) as self.warned,
+        ):
             warnings.simplefilter("always")
             self.report = write_report(source, out, **options)
         self.html = self.report.path.read_text(encoding="utf-8").partition("<main>")[2]

@@ -1,10 +1,13 @@
 import json
 import shutil
+from itertools import product
 
 import pytest
 
 from fewframes import InputError
+from fewframes.runs.study_folder import Grid, RunKey, StudyFolder
 from tests.evaluation.scores.support import read, returns_of, write_run
+from tests.report.support import diverge
 
 
 def test_the_score_is_the_final_policys_and_not_the_best(tmp_path):
@@ -116,3 +119,69 @@ def test_two_versions_of_a_plugins_environment_are_two_games(tmp_path):
     scores = read(tmp_path)
     assert returns_of(scores) == {"dqn": {"CartPole-v1 (abababab)": [0], "CartPole-v1 (cdcdcdcd)": [10]}}
     assert "different plugin files" in scores.warnings[0]
+
+
+def test_a_diverged_run_is_named_first_when_nothing_finished(tmp_path):
+    for seed in range(6):
+        folder = write_run(tmp_path / "runs" / str(seed), "dqn", "pong", seed, [1, 2], state="stopped")
+    diverge(folder)
+    with pytest.raises(InputError, match=r"Left out: runs/5 \(diverged at 5,000 of 100,000 steps: The loss is not"):
+        read(tmp_path / "runs")
+
+
+@pytest.mark.parametrize("runtime", ["embedded", "launchpad"])
+def test_a_seed_that_was_trained_again_in_another_folder_keeps_its_divergence(tmp_path, runtime):
+    diverge(write_run(tmp_path / "first", "dqn", "pong", 0, 1, state="failed", runtime=runtime))
+    shutil.copytree(tmp_path / "first", tmp_path / "backup")
+    write_run(tmp_path / "second", "dqn", "pong", 0, 1, runtime=runtime)
+    (run,) = read(tmp_path).divergences
+    assert (run.series, run.game, run.seed, run.steps, run.later_start_counts) == ("dqn", "pong", "0", (5_000,), True)
+
+
+@pytest.mark.parametrize(("name", "series"), [("config.json", "runs/bad"), ("evaluation.jsonl", "dqn")])
+def test_damage_does_not_hide_a_divergence(tmp_path, name, series):
+    write_run(tmp_path / "runs" / "good", "dqn", "pong", 0, 1)
+    diverge(bad := write_run(tmp_path / "runs" / "bad", "dqn", "pong", 1, 1, state="failed"))
+    (bad / name).write_text("junk\njunk\n")
+    (run,) = read(tmp_path / "runs").divergences
+    assert (run.series, run.steps, run.later_start_counts) == (series, (5_000,), False)
+
+
+def write_study(path, *finished):
+    study = StudyFolder(path)
+    study.create("plan", Grid(steps_by_series={"dqn": 100_000, "c51": 100_000}, games=["pong", "boxing"], seeds=[0, 1]))
+    for key in map(RunKey._make, finished):
+        write_run(study.run(key).path, *key, 1)
+    return study
+
+
+def test_the_runs_that_a_study_plans_and_lacks_are_listed(tmp_path):
+    study = write_study(tmp_path / "study", ("dqn", "pong", 0))
+    study.record_failure(RunKey("c51", "pong", 0), "Out of\nmemory.")
+    scores = read(study.path)
+    assert scores.left_out[:2] == [
+        ("study/c51/pong/seed-0", "failed before it had records, or they were deleted: Out of memory."),
+        ("study/dqn/boxing/seed-0", "missing, though its study plans it"),
+    ]
+    assert len(scores.left_out) == 7
+    assert scores.warnings == [f"No run folder has a finished run {where}." for where in ("of c51", "on boxing")]
+
+
+@pytest.mark.parametrize(
+    ("part", "missing"),
+    [
+        ("dqn", ["dqn/boxing/seed-0", "dqn/pong/seed-1", "dqn/boxing/seed-1"]),
+        ("dqn/pong", ["pong/seed-1"]),
+        ("dqn/pong/seed-0", []),
+    ],
+)
+def test_only_the_given_part_of_a_study_can_lack_runs(tmp_path, part, missing):
+    write_study(tmp_path, ("dqn", "pong", 0))
+    assert [what for what, _ in read(tmp_path / part).left_out] == missing
+
+
+def test_a_run_in_another_shards_folder_is_not_missing(tmp_path):
+    keys = list(product(("dqn", "c51"), ("pong", "boxing"), (0, 1)))
+    write_study(tmp_path / "all" / "a", *keys[:4])
+    write_study(tmp_path / "all" / "b", *keys[4:7])
+    assert [what for what, _ in read(tmp_path / "all").left_out] == ["all/a/c51/boxing/seed-1"]

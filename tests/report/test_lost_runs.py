@@ -1,0 +1,120 @@
+"""A run that diverged, failed or is missing never vanishes from a report."""
+
+import csv
+import json
+
+import pytest
+
+from fewframes import InputError
+from fewframes.evaluation.scores.divergences import FLATTERY
+from fewframes.report.lost_runs import lost_run_warnings, with_marks
+from fewframes.report.plots import plain
+from tests.evaluation.scores.support import raw, read, write_run
+from tests.report.support import Written, diverge
+
+SENTENCES = (
+    "1 run of c51 diverged: on pong, seed 2, at step 5,000 (left out).",
+    "2 runs of dqn diverged: on freeway, seed 0, at step 5,000 (left out); "
+    "on pong, seed 1, at steps 700 and 900 (a later start finished and is counted).",
+    "1 run of iqn diverged: on pong, seed 0, at step 5,000 (left out).",
+)
+
+
+def write_diverged(folder, algorithm, game, seed, **settings):
+    diverge(write_run(folder, algorithm, game, seed, 0, state="failed", **settings))
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """No run of IQN finished, and none on Freeway."""
+    root = tmp_path_factory.mktemp("runs")
+    for algorithm, level in (("c51", 0.5), ("dqn", 0.3), ("dueling", 0.1)):
+        for seed in (0, 1):
+            write_run(root / f"{algorithm}-{seed}", algorithm, "pong", seed, raw("pong", level + seed / 100))
+    write_run(root / "boxing", "dqn", "boxing", 0, 1)
+    status = {"state": "finished", "steps": 100_000, "diverged_before_at_steps": [700, 900]}
+    (root / "dqn-1" / "status.json").write_text(json.dumps(status))
+    for algorithm, game, seed in (("c51", "pong", 2), ("iqn", "pong", 0), ("dqn", "freeway", 0)):
+        write_diverged(root / f"lost-{algorithm}", algorithm, game, seed)
+    return root
+
+
+@pytest.fixture(scope="module")
+def written(runs, tmp_path_factory):
+    return Written(runs, tmp_path_factory.mktemp("report"), series=["dueling", "dqn=Ours"])
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_every_diverged_run_is_listed_on_the_page_and_for_the_terminal(written):
+    assert tuple(written.report.warnings[:3]) == SENTENCES
+    assert all(text in written.unfolded for text in (*SENTENCES, FLATTERY))
+    assert [list(row.values())[:4] for row in rows(written.out / "tables/diverged.csv")] == [
+        ["c51", "pong", "2", "5000"],
+        ["dqn", "freeway", "0", "5000"],
+        ["dqn", "pong", "1", "700"],
+        ["dqn", "pong", "1", "900"],
+        ["iqn", "pong", "0", "5000"],
+    ]
+
+
+def test_the_paper_lists_them_all_under_its_labels_though_it_shows_other_series(written):
+    for name in ("methods.md", "methods.tex"):
+        text = (written.out / "paper" / name).read_text(encoding="utf-8")
+        assert all(sentence.replace("dqn", "Ours") in text for sentence in (*SENTENCES, FLATTERY))
+    assert r"| Ours \[2 diverged\]" in (written.out / "paper/results-100k.md").read_text(encoding="utf-8")
+
+
+def test_a_series_is_marked_where_it_is_ranked_and_keeps_its_name_in_csv(written):
+    marked = ["c51 [1 diverged]", "dqn [2 diverged]", "dueling"]
+    assert written.report.answer[0].startswith("c51 [1 diverged] leads")
+    for name in ("answer", "aggregates-100k"):
+        assert [label.get_text() for label in written.figures[name].axes[0].get_yticklabels()] == marked
+        assert [row["Series"] for row in rows(written.out / f"tables/{name}.csv")] == ["c51", "dqn", "dueling"]
+    assert all(f'<td class="text">{name}</td>' in written.unfolded for name in marked)
+    summary = {row["series"]: row["diverged_runs"] for row in rows(written.out / "summary.csv")}
+    assert summary == {"c51": "1", "dqn": "2", "dueling": "0"}
+    assert plain("x" * 300 + " [12 diverged]").endswith("x [12 diverged]")
+
+
+def test_choosing_other_games_hides_no_divergence(runs):
+    scores = with_marks(read(runs, games="boxing"))
+    assert [one.marked_name for one in scores.series] == ["dqn [2 diverged]"]
+    assert tuple(lost_run_warnings(scores)[:3]) == SENTENCES
+
+
+def test_a_namesake_is_not_blamed(tmp_path):
+    write_run(tmp_path / "a", "dqn", "pong", 0, 1)
+    write_diverged(tmp_path / "b", "dqn", "pong", 0, n_step=3)
+    scores = with_marks(read(tmp_path))
+    assert [one.marked_name for one in scores.series] == ["dqn"]
+    assert lost_run_warnings(scores)[0].startswith("1 run of dqn (n_step=3) diverged")
+
+
+def test_selecting_seeds_hides_no_divergence(tmp_path):
+    def write(n_step, seed, writer, *score):
+        label = f"dqn+n_step={n_step}"
+        writer(tmp_path / "runs" / label / str(seed), "dqn", "pong", seed, *score, extra={"variant": label})
+
+    write(1, 0, write_run, 1)
+    write(1, 1, write_diverged)
+    write(3, 0, write_diverged)
+    write(3, 2, write_run, 9)
+    with pytest.raises(InputError, match=r"No seed is left.*1 run of dqn\+n_step=1 diverged: on pong, seed 1"):
+        Written(tmp_path / "runs", tmp_path / "out", select_seeds=[0])
+    write(1, 2, write_run, 2)
+    report = Written(tmp_path / "runs", tmp_path / "out", select_seeds=[0]).report
+    assert report.answer[0].startswith("Tuned dqn [1 diverged] scores")
+    assert report.warnings[1].startswith("1 run of dqn+n_step=3 diverged: on pong, seed 0")
+
+
+def test_runs_without_a_score_are_counted_however_many_there_are(tmp_path):
+    write_run(tmp_path / "good", "dqn", "pong", 0, 1)
+    for seed, state in enumerate(["stopped"] * 4 + ["failed", "running"], 1):
+        write_run(tmp_path / str(seed), "dqn", "pong", seed, [1, 2], state=state)
+    (tmp_path / "4" / "config.json").write_text("{")
+    (warning,) = lost_run_warnings(read(tmp_path))
+    assert warning.endswith("Runs without a score: 1 failed, 1 damaged and 4 unfinished.")
