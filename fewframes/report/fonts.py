@@ -21,8 +21,8 @@ class MissingGlyphs(Statement):
 
     def __str__(self) -> str:
         return (
-            f"No installed font has all the characters of {listed(self.names, most=4)}, so figures show boxes for "
-            "them. Install one (`fonts-noto-cjk` on Debian and Ubuntu has Chinese, Japanese and Korean, and "
+            f"No installed font has all the characters of {listed(self.names, most=4)}, so figures show boxes or "
+            "gaps. Install one (`fonts-noto-cjk` on Debian and Ubuntu has Chinese, Japanese and Korean, and "
             "`fonts-noto-core` most other scripts), and make the report again."
         )
 

@@ -65,7 +65,8 @@ class SavedFigure:
 def plot_style() -> Iterator[None]:
     """The project's plot style, whatever the user's matplotlibrc says, and without changing it for their own plots."""
     with mpl.rc_context(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # The report has one warning for them all.
+        # The report has one warning for all missing characters.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support .* natively")
         mpl.rcdefaults()
         mpl.rcParams.update(_RC)
         yield

@@ -66,7 +66,7 @@ def read_run_folders(folders: Iterable[tuple[Path, str]], scores: Scores) -> Non
     copies_by_run = grouped(found, lambda one: one.config.run_key)
     counted_once = [one for copies in copies_by_run if (one := _choose(copies, scores))]
     scored = {one.seed_key for one in counted_once}
-    scores.divergences += [one for copies in copies_by_run if (one := _divergence(copies, names, scored))]
+    scores.divergences += filter(None, (_divergence(copies, names, scored) for copies in copies_by_run))
     missing = list(missing_runs(folders))
     scores.left_out += [(as_text(one.shown), _why_missing(one)) for one in missing]
     gravity = {fate: place for place, fate in enumerate([*_FATES, None])}
