@@ -27,7 +27,8 @@ def write_study(root: Path, series: int, games: int, seeds: int, generator: np.r
         algorithm = ALGORITHMS[number % len(ALGORITHMS)]
         label = algorithm if series <= len(ALGORITHMS) else f"{algorithm}-{number}"
         random, human = REFERENCE_SCORES.get(game, (0, 100))
-        settings, level = resolve(algorithm, "pong", runtime="embedded"), generator.lognormal(-2, 1)
+        settings = resolve(algorithm, game if game in ATARI_100K else "CartPole-v1", regime="100k", runtime="embedded")
+        level = generator.lognormal(-2, 1)
         for seed in range(seeds):
             folder = root / label / game / f"seed-{seed}"
             folder.mkdir(parents=True)
