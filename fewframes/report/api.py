@@ -11,12 +11,15 @@ from typing import Literal, get_args
 from fewframes.config.errors import InputError, unknown
 from fewframes.evaluation.scores.cells import DecimalMark
 from fewframes.evaluation.scores.discovery import CURVES_FILE
+from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
 from fewframes.evaluation.scores.loading import PathName, read_scores
 from fewframes.evaluation.scores.series import Scores
 from fewframes.report import build
 from fewframes.report.comparisons import Method
+from fewframes.report.limits import check_paper_series, check_size
+from fewframes.report.lost_runs import with_marks
 from fewframes.report.output import PAGE, OutputFolder
-from fewframes.report.selection import read_seeds, select
+from fewframes.report.selection import Selection, read_seeds, select
 
 RankBy = Literal["median", "mean", "p20", "iqm"]
 Source = Scores | PathName | Iterable[PathName]
@@ -95,6 +98,8 @@ def make_report(
     if not isinstance(seed, Integral) or seed < 0:
         raise InputError(f"The seed cannot be {seed!r}: it should be an integer, 0 or more.")
     seeds = None if select_seeds is None else read_seeds(select_seeds)
+    paper_series = [series] if isinstance(series, str) else list(series)
+    check_paper_series(paper_series)
     paths = [] if isinstance(source, Scores) else _paths(source)
     if isinstance(source, Scores) and any(option is not None for option in (games, references, decimal)):
         raise InputError("games, references and decimal say how files are read. Give them to load_scores.")
@@ -111,8 +116,9 @@ def make_report(
     scores = read_scores(paths, games, decimal, references) if paths else Scores()
     if isinstance(source, Scores):
         scores = source
-    selection = select(scores, seeds, method) if seeds else None
-    paper_series = [series] if isinstance(series, str) else list(series)
+    check_size(scores.series)
+    scores = with_marks(scores)
+    selection = _select(scores, seeds, method) if seeds else None
     page = build.write_report(scores, folder, method, reference, published, selection, paper_series)
     return Report(
         folder / PAGE,
@@ -122,6 +128,13 @@ def make_report(
         findings={heading: _sentences(findings) for heading, findings in page.findings.items()},
         notes=_sentences(page.minor_warnings),
     )
+
+
+def _select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
+    try:
+        return select(scores, seeds, method)
+    except InputError as error:  # Its remedy is to take other seeds, which must not hide why these have no score.
+        raise InputError(" ".join([str(error), *divergence_sentences(named_divergences(scores))])) from None
 
 
 def _paths(source: PathName | Iterable[PathName]) -> list[Path]:

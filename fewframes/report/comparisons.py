@@ -1,6 +1,8 @@
 """Comparisons: which series are compared with which, on what games, and their statistics."""
 
 import math
+import re
+import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from fewframes.evaluation.statistics.aggregates import STATISTIC_NAMES, STATISTI
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Estimate, Sample
 from fewframes.evaluation.statistics.differences import SIGNIFICANCE, holm, p_value
 from fewframes.evaluation.statistics.power import Forecast, seeds_to_resolve
+from fewframes.report.limits import check_comparisons
 from fewframes.report.pairing import Identity, identify
 from fewframes.report.sweeps import by_base, point_of
 
@@ -130,7 +133,8 @@ class Comparison:
 
     def spoken_name(self, series: Series) -> str:
         """Its name in the answer, where `tuned dueling` stands for the only setting of a base that is spoken of."""
-        return f"tuned {point_of(series).base}" if [series] in by_base(self.contenders) else series.short_name
+        name = f"tuned {point_of(series).base}" if [series] in by_base(self.contenders) else series.short_name
+        return name + series.mark
 
     def has_spread(self, series: Series) -> bool:
         return min(self.run_counts(series)) > 1
@@ -191,6 +195,8 @@ def _slug(regime: str, budget_steps: int | None) -> str:
     if _is_preset(regime, budget_steps):
         return regime
     steps = f"{budget_steps}-steps" if budget_steps else "scores"
+    if not re.fullmatch(r"[\w.-]{0,40}", regime, re.ASCII):  # A stored regime can be any text, and this names files.
+        regime = f"regime-{zlib.crc32(regime.encode()):08x}"
     return f"{regime}-{steps}" if regime else steps
 
 
@@ -241,8 +247,10 @@ def compare_by_scale(series: list[Series], method: Method) -> list[ScaleGroup]:
 def compare(series: list[Series], method: Method) -> list[Comparison]:
     """One comparison for each regime and budget of some series that share a scale, the smallest budget first."""
     assert len({one.scale for one in series}) == 1
-    places = {one: _place(one, series) for one in series}
+    kinds = [same[0] for same in grouped(series, lambda one: (one.regime, one.budget_steps, one.from_file))]
+    places = {one: _place(one, kinds) for one in series}
     budgets = [_with_games_in_common(same_budget) for same_budget in grouped(series, places.get)]
+    check_comparisons(sum(map(len, budgets)))
     identities = identify([cluster for clusters in budgets for cluster in clusters])
     comparisons = []
     for clusters in budgets:

@@ -1,11 +1,13 @@
 """Made-up scores, and reports whose figures are drawn but not saved."""
 
+import json
 import re
 import warnings
 from unittest import mock
 
 from fewframes.report import page
 from fewframes.report.api import write_report
+from fewframes.report.paper import section
 from fewframes.report.style import SavedFigure
 from tests.evaluation.scores.support import read_text
 
@@ -28,7 +30,11 @@ class Written:
 
     def __init__(self, source, out, **options):
         self.out, self.figures = out, {}
-        with mock.patch.object(page, "save_figure", self._keep), warnings.catch_warnings(record=True) as self.warned:
+        with (
+            mock.patch.object(page, "save_figure", self._keep),
+            mock.patch.object(section, "as_pdf", return_value=b""),
+            warnings.catch_warnings(record=True) as self.warned,
+        ):
             warnings.simplefilter("always")
             self.report = write_report(source, out, **options)
         self.html = self.report.path.read_text(encoding="utf-8").partition("<main>")[2]
@@ -38,3 +44,12 @@ class Written:
     def _keep(self, figure, folder, name):
         self.figures[name] = figure
         return SavedFigure("", "", "", 0)
+
+
+def fail(folder, reason, steps=5_000):
+    (folder / "status.json").write_text(json.dumps({"state": "failed", "steps": steps, "reason": reason}))
+
+
+def diverge(folder, steps=5_000):
+    """Makes it a run whose last start diverged, as the supervisor records that."""
+    fail(folder, "learner failed with DivergedError: The loss is not finite at update 40.", steps)
