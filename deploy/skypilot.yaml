@@ -1,6 +1,6 @@
 # A study as a SkyPilot managed job, which starts again on a new machine after a preemption. From the checkout's root:
 #   sky jobs launch deploy/skypilot.yaml --env BUCKET=gs://my-bucket --env STUDY=table1
-# docs/cloud.md has the variants for a TPU and for shards.
+# docs/clusters.md has the variants for a TPU and for shards.
 name: fewframes
 workdir: .
 

@@ -96,3 +96,10 @@ def test_the_example_algorithms_resolve(tmp_path):
         plugin = tmp_path / f"{name}.py"
         plugin.write_text(example)
         assert resolve(name, "pong", catalog=Catalog([plugin])).algorithm == name
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [path for folder in ("fewframes", "benchmarks", "deploy") for path in (ROOT / folder).rglob("*")]
+    texts = [path.read_text(encoding="utf-8") for path in files if path.suffix in (".py", ".html", ".sh", ".yaml")]
+    named = {name for text in texts for name in re.findall(r"docs/([\w-]+\.md)", text)}
+    assert named and named <= {page.name for page in PAGES}

@@ -8,6 +8,8 @@ from typing import Annotated, cast
 
 import typer
 
+from fewframes.config.names import printable_lines
+
 
 class Statistic(str, Enum):
     median = "median"
@@ -102,4 +104,4 @@ def _say(text: str, to_stderr: bool = False) -> None:
     """Prints the text. The report is written by now, so a character that the terminal lacks must not be a failure."""
     stream = sys.stderr if to_stderr else sys.stdout
     encoding = stream.encoding or "utf-8"
-    print(text.replace("−", "-").encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    print(printable_lines(text).replace("−", "-").encode(encoding, "replace").decode(encoding), file=stream, flush=True)

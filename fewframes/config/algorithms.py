@@ -10,7 +10,7 @@ from fewframes.config.settings import Option
 
 @dataclass(frozen=True)
 class Algorithm:
-    """A named mix of settings, and for a plugin perhaps some functions. docs/plugins.md has their signatures.
+    """A named mix of settings, and for a plugin perhaps some functions. docs/extending.md has their signatures.
 
     Attributes:
         base: The algorithm that this one starts from.

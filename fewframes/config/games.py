@@ -49,7 +49,7 @@ ATARI_100K = (
 MINATAR = tuple(f"MinAtar/{name}-v0" for name in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"))
 MINATAR_IDS = (*MINATAR, *(game.replace("-v0", "-v1") for game in MINATAR))
 SUITES = {"atari-100k": ATARI_100K, "atari-57": ATARI_57, "minatar": MINATAR}
-# Measured by `fewframes baselines`; docs/environments.md has the command.
+# Measured by `fewframes baselines`; docs/results.md has the command.
 MINATAR_BASELINES = {
     row["game"]: Baselines(float(row["random"]), float(row["best_constant_action"]))
     for row in _read_table("minatar_baselines.csv")

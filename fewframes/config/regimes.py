@@ -1,4 +1,4 @@
-"""The settings that all algorithms share at each data budget. docs/choices.md gives the reasons."""
+"""The settings that all algorithms share at each data budget. docs/algorithms.md gives the reasons."""
 
 from typing import Any
 

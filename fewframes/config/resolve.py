@@ -134,6 +134,8 @@ def _impossible(key: str, value: Any, why: str) -> InputError:
 
 def merge_choices(overrides: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
     """All that the user chose, by `--set` or by a flag, under each setting's proper name."""
+    if not (isinstance(overrides, Mapping) and all(isinstance(key, str) for key in overrides)):
+        raise InputError('set takes a dict of settings by name, as in set={"n_step": 3}.')
     merged = {key: value for key, value in flags.items() if value is not None}
     for typed, value in overrides.items():
         key = typed.strip().lower().replace("-", "_")

@@ -17,7 +17,7 @@ from fewframes.config.wording import listed
 from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.plugin_copies import describe_copies
-from fewframes.runs.run_config import PluginRecord, RunConfig, describe_plugins
+from fewframes.runs.run_config import PluginRecord, RunConfig, are_among, describe_plugins
 
 if TYPE_CHECKING:
     from fewframes.agents.agent import Agent
@@ -41,7 +41,8 @@ def load_stored_policy(
     step: int | None = None,
 ) -> StoredPolicy:
     """The policy of that step, or the final one, under its evaluation protocol with these changes."""
-    config, catalog, changes = folder.run_config(), Catalog(plugins), merge_choices(overrides, {"seed": seed})
+    config, catalog = folder.run_config(), Catalog(plugins, skip_rows_without_base=True)
+    changes = merge_choices(overrides, {"seed": seed})
     for key in changes:
         if key not in (*PROTOCOL, "seed"):
             raise unknown("evaluation setting", key, PROTOCOL)
@@ -89,13 +90,12 @@ def _named_code(folder: RunFolder, config: RunConfig, catalog: Catalog, imports:
     """The user's code that the policy needs. A run never imports by itself, so they must have named all of it."""
 
     def named(records: list[PluginRecord], what: str) -> list[Plugin]:
-        wanted = {record.sha256 for record in records}
-        if not wanted <= {plugin.sha256 for plugin in catalog.plugins}:
+        if not are_among(records, catalog.plugins):
             raise InputError(
                 f"This run's {what} is defined by {describe_plugins(records)}. "
                 f"Name that file, unchanged, with --plugin.{describe_copies(folder, records)}"
             )
-        return [plugin for plugin in catalog.plugins if plugin.sha256 in wanted]
+        return [plugin for plugin in catalog.plugins if any(record.matches(plugin) for record in records)]
 
     needed = named(config.environment_plugins, "environment")
     if "custom" in (config.settings.head, config.settings.torso):

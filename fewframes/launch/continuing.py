@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
-from fewframes.config.catalog import Catalog, UserCode, expand_home
+from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
 from fewframes.config.errors import InputError
 from fewframes.config.resolve import changed
 from fewframes.config.settings import Settings
@@ -20,7 +20,7 @@ from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import check_same_run, holds_run
 from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.record import read_run
-from fewframes.runs.run_config import RunConfig, describe_plugins
+from fewframes.runs.run_config import RunConfig, are_among, describe_plugins
 
 
 def make_continuation(
@@ -47,6 +47,8 @@ def make_continuation(
         raise InputError(f"{source.path} has not finished. Its own command resumes it; continue it after that.")
 
     catalog, before = Catalog(plugin_paths), stored.settings
+    if regime:
+        require_name("regime", regime, "100k")
     names = {
         "algorithm": algorithm and catalog.find(algorithm).name,
         "game": game and catalog.find_game(game),
@@ -80,7 +82,7 @@ def make_continuation(
 def _named_code(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:
     """The run's own code, which the user must have named, since opening a run imports nothing."""
     records = [*stored.plugins, *stored.environment_plugins]
-    if not {record.sha256 for record in records} <= {plugin.sha256 for plugin in catalog.plugins}:
+    if not are_among(records, catalog.plugins):
         remedy = f"Name each file, unchanged, with --plugin.{describe_copies(source, records)}"
         raise InputError(f"That run used {describe_plugins(records)}. {remedy}")
     code = catalog.code_for(settings.algorithm, settings.game)

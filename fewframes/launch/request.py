@@ -16,6 +16,7 @@ from fewframes.config.warnings import game_id_warning, setting_warnings
 from fewframes.environments import check_settings_fit, spec_before_settings
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import holds_run
+from fewframes.runs.record import read_run
 from fewframes.runs.run_config import RunConfig
 
 
@@ -65,7 +66,8 @@ def make_request(
         if not given.keys() & {"runtime", "actors"}:
             runtime = {"runtime": stored.settings.runtime, "actors": stored.settings.actors}
             settings = settings.model_copy(update=runtime)
-        variant = variant or stored.variant
+        if not read_run(folder).has_saved_nothing:  # Or this may be another run, which takes its place.
+            variant = variant or stored.variant
     elif "runtime" not in given and settings.runtime == "embedded":
         notices.append(f"Using the embedded runtime: {NO_LAUNCHPAD}.")
     warnings = [game_id_warning(typed_game, settings, given), *setting_warnings(settings, catalog)]

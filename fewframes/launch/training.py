@@ -5,11 +5,12 @@ import signal
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fewframes.config.catalog import Catalog
+from fewframes.config.catalog import Catalog, list_plugin_paths
 from fewframes.config.errors import InputError, RunFailedError
 from fewframes.config.names import check_variant
 from fewframes.config.resolve import merge_choices
@@ -76,7 +77,7 @@ def train(
     interrupted run has saved its checkpoint.
     """
     flags = {"seed": seed, "steps": steps, "actors": actors, "runtime": runtime, "device": device, "isolate": isolate}
-    plugins = [plugins] if isinstance(plugins, str | PathLike) else list(plugins)
+    plugins = list_plugin_paths(plugins)
     later: dict[str, Any] = {"continue_from": continue_from, "on_evaluation": on_evaluation, "wandb": wandb}
     if algorithm and plugins and any(value is not None for value in later.values()):
         # A plugin's option that has one of these names was there first.
@@ -99,6 +100,7 @@ def request_for(
     variant: str | None,
     continue_from: str | PathLike[str] | None,
 ) -> Request:
+    variant = str(variant) if isinstance(variant, Real) else variant  # As when a script names it after a swept value.
     check_variant(variant)
     if continue_from is not None:
         return make_continuation(continue_from, algorithm, game, regime, out, plugins, given, variant)

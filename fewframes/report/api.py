@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
+from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
 from fewframes.evaluation.scores.cells import DecimalMark
 from fewframes.evaluation.scores.discovery import CURVES_FILE
@@ -111,7 +112,7 @@ def make_report(
                 "--games, --reference, --references and --select-seeds apply to your own scores, and no PATH was given."
             )
 
-    folder, method = Path(out).expanduser(), Method(rank_by, int(seed))
+    folder, method = expand_home(out), Method(rank_by, int(seed))
     OutputFolder.of_report(folder).check([PAGE, "summary.csv", CURVES_FILE], inputs=[*paths, *_paths(references or [])])
     scores = read_scores(paths, games, decimal, references) if paths else Scores()
     if isinstance(source, Scores):
@@ -141,7 +142,7 @@ def _paths(source: PathName | Iterable[PathName]) -> list[Path]:
     items = list(source) if isinstance(source, Iterable) and not isinstance(source, str) else [source]
     if wrong := [item for item in items if not isinstance(item, str | PathLike)]:
         raise InputError(f"Give paths, or the result of load_scores, and not a {type(wrong[0]).__name__}.")
-    return [Path(item).expanduser() for item in items]
+    return [expand_home(item) for item in items]
 
 
 def _sentences(statements: Sequence[object]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Where things are in a run folder, and how its records are read. docs/run-folder.md describes the format."""
+"""Where things are in a run folder, and how its records are read. docs/reference.md describes the format."""
 
 from dataclasses import dataclass
 from itertools import pairwise

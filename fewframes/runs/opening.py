@@ -7,7 +7,7 @@ from fewframes.config.errors import InputError
 from fewframes.runs.files import PARTIAL_SUFFIX
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.plugin_copies import describe_copies
-from fewframes.runs.run_config import RunConfig, describe_plugins
+from fewframes.runs.run_config import RunConfig, are_among, describe_plugins
 
 
 def is_url(path: Path) -> bool:
@@ -57,7 +57,7 @@ def _refuse_differences(folder: RunFolder, stored: RunConfig, asked: RunConfig, 
     changed_plugins = []
     for kind in ("plugins", "environment_plugins"):
         plugins_there, plugins_now = getattr(stored, kind), getattr(asked, kind)
-        if {plugin.sha256 for plugin in plugins_there} != {plugin.sha256 for plugin in plugins_now}:
+        if len(plugins_there) != len(plugins_now) or not are_among(plugins_there, plugins_now):
             lines.append(f"  {kind}: {describe_plugins(plugins_there)} there, {describe_plugins(plugins_now)} now")
             changed_plugins += plugins_there
     if stored.environment_module != asked.environment_module:

@@ -17,12 +17,13 @@ def _path(folder: RunFolder, name: str, sha256: str) -> Path:
 
 def keep_copies(folder: RunFolder, plugins: Iterable[Plugin]) -> None:
     for plugin in plugins:
-        source = plugin.path.read_bytes()
-        if hashlib.sha256(source).hexdigest() == plugin.sha256:
-            copy = _path(folder, plugin.path.name, plugin.sha256)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(copy) as file:
-                file.write(source)
+        for name, sha256 in plugin.files.items():
+            source = (plugin.path.parent / name).read_bytes()
+            if hashlib.sha256(source).hexdigest() == sha256:
+                copy = _path(folder, plugin.path.name, plugin.sha256).parent / name
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(copy) as file:
+                    file.write(source)
 
 
 def describe_copies(folder: RunFolder, records: Iterable[PluginRecord]) -> str:

@@ -4,9 +4,9 @@ import hashlib
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from fewframes.config.catalog import UserCode
 from fewframes.config.env_spec import EnvSpec, builtin_spec
@@ -55,7 +55,7 @@ class RunConfig(BaseModel):
     plugins: list[PluginRecord]
     environment_plugins: list[PluginRecord] = []
     environment_module: str | None = None
-    variant: str | None = None
+    variant: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None  # The first release stored numbers too.
     run_id: str | None = None
     env_spec: EnvSpec | None = None
     num_actions: int | None = None

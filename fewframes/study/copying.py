@@ -15,7 +15,11 @@ def copy_study(study: Study, folder: Path) -> Path:
     # A folder each, since runs know a plugin by its file name and two may share one.
     places = [Path(f"{study.name}-plugins", str(index), one.path.name) for index, one in enumerate(study.plugins, 1)]
     try:
-        contents = {folder / place: one.path.read_bytes() for place, one in zip(places, study.plugins, strict=True)}
+        contents = {
+            folder / place.parent / name: (one.path.parent / name).read_bytes()
+            for place, one in zip(places, study.plugins, strict=True)
+            for name in one.files
+        }
         contents[path] = (_with_plugins(study.text, places) if places else study.text).encode()
         if taken := [str(file) for file in contents if file.exists()]:
             raise InputError(f"{taken[-1]} exists already. Choose another folder.")

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from fewframes.config.catalog import Catalog, expand_home
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError, unknown
-from fewframes.config.games import SUITES
+from fewframes.config.games import SUITES, find_game
 from fewframes.config.limits import MAX_RUNS, MAX_SERIES, MAX_SWEEP_POINTS, check_limit
 from fewframes.config.names import check_label
 from fewframes.config.plugins import Plugin
 from fewframes.config.regimes import REGIMES, default_regime
 from fewframes.config.settings import Settings
+from fewframes.config.warnings import game_id_warning
 from fewframes.config.wording import listed
 from fewframes.environments import spec_before_settings
 from fewframes.runs.study_folder import Block, Grid
@@ -32,6 +33,7 @@ class Study:
     plugins: list[Plugin]
     series: dict[str, Series]
     grid: Grid
+    warning: str | None = None
 
     @property
     def name(self) -> str:
@@ -94,7 +96,15 @@ def load_study(file_or_name: str) -> Study:
         seeds=list(dict.fromkeys(seed for block in blocks for seed in block.seeds)),
         blocks=blocks,
     )
-    return Study(path, text, catalog.plugins, series, grid)
+    return Study(path, text, catalog.plugins, series, grid, next(_game_id_warnings(file.games, series), None))
+
+
+def _game_id_warnings(typed_games: list[str], series: dict[str, Series]) -> Iterator[str]:
+    for typed in dict.fromkeys(typed_games):
+        game = find_game(typed.removeprefix("ale_py:")) or typed
+        for one in series.values():
+            if game in one.by_game and (warning := game_id_warning(typed, one.by_game[game].settings, one.overrides)):
+                yield warning
 
 
 @contextmanager

@@ -107,7 +107,7 @@ def nearest_existing(path: Path) -> Path:
 
 def _check_destination(path: Path) -> None:
     if is_url(path):
-        raise InputError("--out takes a folder, not a bucket or a URL. docs/cloud.md shows how to keep a copy in one.")
+        raise InputError("--out takes a folder, not a bucket or a URL. docs/clusters.md shows how to copy to one.")
     if not (place := nearest_existing(path)).is_dir():
         raise InputError(f"{place} is not a folder. Choose another --out.")
     if RunFolder(path).config_path.exists() and RunFolder(path).status_path.exists():

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -16,7 +15,7 @@ from typing import IO, Any, NamedTuple
 from fewframes.host.lifetime import die_with_parent
 from fewframes.launch.stacked.request import StackedRun, StackRequest
 from fewframes.launch.supervision.process_environment import python_path
-from fewframes.runs.files import file_sha256, read_tail
+from fewframes.runs.files import read_tail
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.series import Series
@@ -57,12 +56,7 @@ def train_arguments(run: StackedRun) -> list[str]:
 
 def changed_plugin(series: Series, game: str) -> Path | None:
     """A plugin that was edited since the study began. Later runs would be another algorithm under the same name."""
-    for plugin in series.by_game[game].code.plugins:
-        with suppress(OSError):
-            if file_sha256(plugin.path) == plugin.sha256:
-                continue
-        return plugin.path
-    return None
+    return next(filter(None, (plugin.changed_file() for plugin in series.by_game[game].code.plugins)), None)
 
 
 def start_runs(assignments: list[Assignment], slot: Slot, frames_on_device: bool = True) -> list["RunProcess"]:

@@ -22,8 +22,9 @@ def headline(plan: Plan) -> str:
         for block in grid.all_blocks()
     )
     share = f"Shard {shard.number}/{shard.total} has {counted(len(plan.keys), 'run')}: " if shard.total > 1 else ""
+    warning = f"Warning: {plan.study.warning}\n" if plan.study.warning else ""
     return (
-        f"{plan.study.name}: {product} = {counted(len(grid.run_keys()), 'run')}, in {plan.folder.path}\n"
+        f"{warning}{plan.study.name}: {product} = {counted(len(grid.run_keys()), 'run')}, in {plan.folder.path}\n"
         f"{share}{len(plan.keys) - len(plan.unfinished):,} finished, {len(plan.unfinished):,} to do."
     )
 

@@ -236,6 +236,8 @@ def test_names_reach_a_slurm_task_as_they_are(run_cli, tmp_path):
         "play ~nobody-here/x --video a.gif",
         "play run --video ~nobody-here/x",
         "theory --out ~nobody-here/x",
+        "report ~nobody-here/x --out page",
+        "report . --out ~nobody-here/x",
     ],
 )
 def test_an_unknown_user_gets_one_message(run_cli, tmp_path, arguments):

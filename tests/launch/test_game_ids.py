@@ -2,6 +2,9 @@ import pytest
 
 import fewframes
 from fewframes.launch.request import make_request
+from fewframes.study.file import load_study
+from fewframes.study.plan import Shard, make_plan
+from fewframes.study.summary import headline
 
 
 def request(game, folder, regime=None, **overrides):
@@ -43,6 +46,13 @@ def test_the_line_follows_the_regimes_protocol(tmp_path):
 
 def test_other_environments_versions_mean_no_such_thing(tmp_path):
     assert request("MountainCar-v0", tmp_path).notices == []
+
+
+@pytest.mark.parametrize(("ending", "lines"), [("", 1), ("[set]\nsticky_actions = false", 0)])
+def test_a_study_says_it_once(ending, lines, tmp_path):
+    file = tmp_path / "s.toml"
+    file.write_text(f'algorithms = ["dqn", "c51"]\ngames = ["ALE/Pong-v5", "ALE/Qbert-v5"]\nseeds = [0]\n{ending}')
+    assert headline(make_plan(load_study(str(file)), tmp_path / "out", Shard())).count("sticky_actions=true") == lines
 
 
 def test_make_environment_warns_too():

@@ -6,7 +6,12 @@ from pydantic import TypeAdapter
 import fewframes
 from fewframes import Algorithm, InputError
 from fewframes.config.catalog import Catalog, UserCode
+from fewframes.runs.folder import RunFolder
+from fewframes.runs.opening import check_same_run
+from fewframes.runs.plugin_copies import keep_copies
 from fewframes.runs.run_config import RunConfig, are_among
+from fewframes.study.copying import copy_study
+from fewframes.study.file import load_study
 from tests.support import tiny
 
 ROWS = "from fewframes import Algorithm\nALGORITHMS = [{}]\n"
@@ -85,6 +90,19 @@ def test_an_edited_module_is_another_algorithm(tmp_path):
         code.load()
 
 
+def test_copies_keep_a_plugins_modules_and_an_edit_is_refused(tmp_path):
+    plugin, folder = with_helper(tmp_path, 1), RunFolder(tmp_path / "run")
+    (tmp_path / "s.toml").write_text('algorithms = ["mine"]\ngames = ["catch"]\nseeds = [0]\nplugins = ["mine.py"]')
+    copied_study = copy_study(load_study(str(tmp_path / "s.toml")), tmp_path / "elsewhere")
+    stored = config_of(plugin)
+    keep_copies(folder, Catalog([plugin]).plugins)
+    with_helper(tmp_path, 2)
+    with pytest.raises(InputError, match=r"helper\.py \w+\) there"):
+        check_same_run(folder, stored, config_of(plugin))
+    check_same_run(folder, stored, config_of(*folder.plugins.glob("*/mine.py")))
+    check_same_run(folder, stored, config_of(load_study(str(copied_study)).plugins[0].path))
+
+
 def test_a_run_that_recorded_no_modules_keeps_its_series_and_its_plugin(tmp_path):
     now = config_of(with_helper(tmp_path, 1))
     sha256 = now.plugins[0].sha256
@@ -155,9 +173,12 @@ def test_an_environments_module_that_exits_is_refused_with_the_cause(tmp_path, m
         ({"algorithm": ["dqn", "c51"]}, "algorithm is given by its name"),
         ({"game": object()}, "gymnasium.register"),
         ({"regime": 100_000}, "regime is given by its name"),
-        ({"variant": 3}, "variant is given by its name"),
+        ({"variant": ["a"]}, "variant is given by its name"),
         ({"plugins": [Algorithm("mine")]}, "ALGORITHMS = "),
         ({"plugins": [sys]}, "paths of files"),
+        ({"plugins": Algorithm("mine")}, "ALGORITHMS = "),
+        ({"plugins": None}, "paths of files"),
+        ({"set": ["n_step=3"]}, "set takes a dict"),
         ({"out": 3}, "A path is text"),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 
 import fewframes
 from fewframes.config.settings import OLDER_RUNS, Settings
+from fewframes.launch.training import request_for
 from fewframes.runs.files import write_json, write_rows
 from fewframes.runs.folder import RunFolder
 from tests.support import cli, contents
@@ -61,6 +62,13 @@ def test_a_lost_final_score_or_point_of_the_curve_or_another_machine_does_not_co
     added = {"ale_mode": "default", "ale_difficulty": "default", "full_action_space": False}
     assert folder.evaluation_rows() == [rows[0], rows[2], rows[3] | {"protocol": rows[3]["protocol"] | added}]
     assert "cores was 999" in folder.status().resumed_with_changes[0]
+
+
+def test_a_variant_may_be_a_number_as_in_the_first_release(tmp_path):
+    folder = RunFolder(shutil.copytree(VERSION_1 / "finished", tmp_path / "run"))
+    write_json(folder.config_path, folder.config() | {"variant": 3})
+    assert folder.run_config().label == "3"
+    assert request_for("dqn", "catch", None, tmp_path / "new", [], {}, 0.5, None).config.label == "0.5"
 
 
 def test_a_setting_that_stored_runs_lack_says_what_they_had_in_effect():

@@ -1,7 +1,12 @@
 import pytest
 
-from fewframes import InputError, write_report
+from fewframes import InputError, aggregate, write_report
 from fewframes.evaluation.scores.series import Run, Scores, Series
+
+
+def test_too_many_resamples_are_refused():
+    with pytest.raises(InputError, match="at most 1,000,000"):
+        aggregate([[0.0], [1.0]], resamples=10**12)
 
 
 def series(name, games=("pong",), budget_steps=1_000):

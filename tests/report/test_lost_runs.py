@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from fewframes import InputError
+from fewframes import InputError, load_scores
 from fewframes.evaluation.scores.divergences import FLATTERY
 from fewframes.report.lost_runs import lost_run_warnings, with_marks
 from fewframes.report.plots import plain
@@ -84,6 +84,21 @@ def test_choosing_other_games_hides_no_divergence(runs):
     scores = with_marks(read(runs, games="boxing"))
     assert [one.marked_name for one in scores.series] == ["dqn [2 diverged]"]
     assert tuple(lost_run_warnings(scores)[:3]) == SENTENCES
+
+
+def test_curves_csv_carries_every_divergence_and_counts_it_once_beside_the_runs(runs, written):
+    for paths in ([written.out / "curves.csv"], [written.out / "curves.csv", runs]):
+        scores = with_marks(read(*paths))
+        assert [one.diverged_runs for one in scores.series] == [1, 2, 0]
+        assert tuple(lost_run_warnings(scores)[:4]) == tuple(written.report.warnings[:4])
+
+
+def test_python_callers_are_told_of_every_divergence(runs):
+    with pytest.warns(UserWarning) as warned:
+        load_scores(runs)
+    assert [str(one.message) for one in warned[:4]] == [*SENTENCES, FLATTERY]
+    with pytest.raises(InputError, match=r"no score on the chosen games: freeway.*diverged: on freeway, seed 0"):
+        load_scores(runs, games="freeway")
 
 
 def test_a_namesake_is_not_blamed(tmp_path):

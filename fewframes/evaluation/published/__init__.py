@@ -1,4 +1,4 @@
-"""Published figures that ship with the package. docs/published-figures.md credits them and states their limits."""
+"""Published figures that ship with the package. docs/score-files.md credits them and states their limits."""
 
 import csv
 from pathlib import Path

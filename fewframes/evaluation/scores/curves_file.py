@@ -13,11 +13,11 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from fewframes.config.errors import InputError
 from fewframes.config.settings import OLDER_RUNS, ROLES
@@ -29,7 +29,7 @@ from fewframes.evaluation.scores.columns import bare
 from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
 from fewframes.evaluation.scores.grids import read_grids
 from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Run, Scores, Series
+from fewframes.evaluation.scores.series import Divergence, Run, Scores, Series
 
 _FORMAT = 1
 _RECORD = "fewframes_record"
@@ -59,7 +59,7 @@ class _SeriesRecord(BaseModel):
     label: str
     algorithm: str
     source: str
-    regime: str = Field(pattern=r"^[\w.-]*$")  # It becomes part of the names of a report's files.
+    regime: str
     budget_steps: int | None
     protocol: dict[str, bool | int | float | str | None]
     settings: dict[str, bool | int | float | str | None]
@@ -73,6 +73,7 @@ class _Record(BaseModel):
     series: _SeriesRecord | None = None
     random_return: float | None = None
     left_out: list[tuple[str, str]] = []
+    divergences: list[Divergence] = []
     warnings: list[str] = []
     notes: list[str] = []
     random_returns: list[tuple[str, float]] = []
@@ -136,6 +137,7 @@ def _lists(scores: Scores) -> dict[str, list[Any]]:
     anchors = scales[0].anchors if scales and scales[0].reference_name != BEST_SERIES else {}
     return {
         "left_out": scores.left_out,
+        "divergences": list(map(asdict, scores.divergences)),
         "warnings": scores.warnings,
         "notes": scores.notes,
         "random_returns": list(stated.elements()),
@@ -260,6 +262,7 @@ def _rebuild(shown: str, points: list[_Point]) -> CurvesFile:
     references: dict[str, Anchors] = {}
     for record in (_Record.model_validate(point.fewframes_record) for point in points if point.fewframes_record):
         scores.left_out += record.left_out
+        scores.divergences += record.divergences
         scores.warnings += record.warnings
         scores.notes += record.notes
         scores.environment_versions.update(record.environment_versions)
@@ -306,6 +309,7 @@ def add_curves_file(file: CurvesFile, scores: Scores) -> None:
             if run.random_return is not None:
                 scores.random_returns.setdefault(run.game, []).append(run.random_return)
         added += len(runs)
+    scores.divergences += (Counter(file.scores.divergences) - Counter(scores.divergences)).elements()
     if not added:
         return
     for game, returns in file.scores.random_returns.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
+from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.wording import listed
 from fewframes.evaluation.scores.names import grouped
@@ -24,7 +25,7 @@ Found = list[tuple[Path, str]]
 
 def discover(paths: Iterable[str | PathLike[str]], scores: Scores) -> tuple[Found, Found]:
     """Run folders and score files, with the names to show for them. Each is listed once, however it was reached."""
-    roots = {Path(path).expanduser().resolve(): Path(path).expanduser() for path in paths}
+    roots = {expand_home(path).resolve(): expand_home(path) for path in paths}
     names = _short_names(roots)
     folders: dict[Path, str] = {}
     files: dict[Path, tuple[Path, str]] = {}

@@ -24,7 +24,6 @@ MAX_BYTES = MAX_MEGABYTES * 1_000_000
 MAX_CELLS = 20_000_000
 MAX_NESTING = 32
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _PICKLE = "may be a pickle, which can run code and is never opened. Save the scores as CSV or JSON."
 _REFUSED_BY_SUFFIX = dict.fromkeys((".pkl", ".pickle", ".npy", ".npz", ".pt", ".joblib"), _PICKLE) | dict.fromkeys(
     (".tar", ".tgz", ".zip"), "is an archive. Unpack it, and give its folder."
@@ -104,10 +103,11 @@ def check_cells(count: int) -> None:
 
 
 def _decode(data: bytes) -> str:
-    # A sample of one character turns off the statistics, which take short tables in UTF-8 for Windows-1252.
-    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # Two candidates and a sample of one character, since the library's statistics misjudge short tables.
+    candidates = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
+    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates, preemptive_behaviour=False).best()
     if text is None or "\0" in str(text):
-        raise InputError("It is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark. Save it as UTF-8.")
+        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     if not str(text).strip():
         raise InputError("It is empty.")
     return str(text).replace("\r\n", "\n").replace("\r", "\n")

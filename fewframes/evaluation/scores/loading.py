@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import get_args
 
+from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import SUITES, all_games, is_gymnasium_id, refuse_multiplayer_game
 from fewframes.config.wording import listed
@@ -15,6 +15,7 @@ from fewframes.evaluation.scales import Anchors, Scale, reference_scale
 from fewframes.evaluation.scores.cells import DecimalMark
 from fewframes.evaluation.scores.curves_file import CurvesFile, add_curves_file, read_if_curves_file
 from fewframes.evaluation.scores.discovery import discover
+from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
 from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
 from fewframes.evaluation.scores.game_names import GameNames, has_form_of_id
 from fewframes.evaluation.scores.gathering import Batch, gather
@@ -26,7 +27,7 @@ from fewframes.evaluation.scores.names import algorithm_key, give_names, grouped
 from fewframes.evaluation.scores.references import read_references
 from fewframes.evaluation.scores.run_folders import read_run_folders
 from fewframes.evaluation.scores.scaling import assign_scales
-from fewframes.evaluation.scores.series import Scores, Series
+from fewframes.evaluation.scores.series import Scores, Series, as_text
 from fewframes.evaluation.scores.tables import read_table
 
 PathName = str | PathLike[str]
@@ -50,8 +51,8 @@ def load_scores(
     if not flat:
         raise InputError("Give at least one run folder, study folder or score file.")
     scores = read_scores(flat, games, decimal, references)
-    for message in [*scores.warnings, *left_out_summary(scores)]:
-        warnings.warn(message, stacklevel=2)
+    for message in [*divergence_sentences(named_divergences(scores)), *scores.warnings, *left_out_summary(scores)]:
+        warnings.warn(as_text(message), stacklevel=2)
     return scores
 
 
@@ -66,7 +67,7 @@ def read_scores(
     scores = Scores()
     folders, found = discover(paths, scores)
     read_run_folders(folders, scores)
-    path = None if references is None else Path(references).expanduser()
+    path = None if references is None else expand_home(references)
     files = [ScoreFile(*one, GameNames(), decimal, scores) for one in found]
     files = [file for file in files if path is None or file.path.resolve() != path.resolve()]
     # These come before the tables, which may name their games.
@@ -155,7 +156,8 @@ def _keep_games(scores: Scores, wanted: set[str]) -> None:
             scores.left_out.append((f"{one.source}: {one.label}", "has none of the chosen games"))
     scores.series = [one for one in scores.series if one.runs]
     if not scores.series:
-        raise InputError(f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}.")
+        message = f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}."
+        raise InputError(" ".join([message, *divergence_sentences(named_divergences(scores))]))
     if absent := wanted.difference(*(one.runs for one in scores.series)):
         scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
 

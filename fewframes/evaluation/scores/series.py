@@ -12,20 +12,19 @@ import pandas as pd
 
 from fewframes.config.errors import InputError
 from fewframes.config.games import CATCH, is_gymnasium_id
+from fewframes.config.names import printable
 from fewframes.evaluation.scales import HUMAN_SCALE, Scale
 
 # The protocol field that says what a score is, and its usual value.
 SCORE_RULE = "score"
 FINAL_EVALUATION = "evaluation of the final policy"
 
-# Control characters, line breaks, overrides of the writing direction, and the bytes of a file name that is not UTF-8.
-_NOT_TEXT = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _Value = TypeVar("_Value")
 
 
 def as_text(value: _Value) -> _Value | str:
     """The value, with Python's escape for each character that is not text. So unlike names stay unlike."""
-    return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], value) if isinstance(value, str) else value
+    return printable(value) if isinstance(value, str) else value
 
 
 def divergence_mark(runs: int) -> str:

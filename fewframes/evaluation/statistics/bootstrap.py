@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fewframes.config.errors import InputError
 
 RESAMPLES = 5_000
+MOST_RESAMPLES = 1_000_000
 _COUNTS_PER_CHUNK = 60_000  # Arrays of this size stay in the cache.
 
 
@@ -95,8 +96,8 @@ class Sample:
 
 
 def check_resamples(resamples: int) -> None:
-    if resamples < 2:
-        raise InputError(f"resamples cannot be {resamples}: it should be at least 2.")
+    if not 2 <= resamples <= MOST_RESAMPLES:
+        raise InputError(f"resamples cannot be {resamples}: it should be at least 2 and at most {MOST_RESAMPLES:,}.")
 
 
 def bootstrap(

@@ -37,6 +37,7 @@ SAME_TABLE = {
     "header repeated": "game,A,B\nms_pacman,1234.5,980\ngame,A,B\npong,-7.25,3",
     "row repeated": WIDE + "pong,-7.25,3",
     "utf-16": WIDE.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": WIDE.encode("utf-16-le"),
     "utf-16, big-endian": ("\ufeff" + WIDE).encode("utf-16-be"),
     "old macintosh line ends": WIDE.replace("\n", "\r"),
     "utf-8 mark": WIDE.encode("utf-8-sig"),
@@ -57,9 +58,9 @@ def test_the_shortest_table_keeps_its_names_and_signs_in_every_encoding(tmp_path
     assert returns_of(read_text(tmp_path, f"game\t{name}\npong\t–1".encode(encoding))) == {name: {"pong": [-1]}}
 
 
-@pytest.mark.parametrize("data", [WIDE.encode("utf-16-le"), WIDE.encode("utf-16")[:-1], b"game,A\x81\npong,1"])
+@pytest.mark.parametrize("data", [WIDE.encode("utf-16")[:-1], b"game,A\x81\npong,1"])
 def test_other_bytes_are_refused_with_the_encodings_that_are_read(tmp_path, data):
-    with pytest.raises(InputError, match=r"UTF-16 with a byte order mark\. Save it as UTF-8"):
+    with pytest.raises(InputError, match=r"UTF-16 or Windows-1252\. Save it as UTF-8"):
         read_text(tmp_path, data)
 
 
