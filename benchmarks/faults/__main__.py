@@ -48,12 +48,12 @@ def _strike(trial: Trial, faults: list[Fault], rng: Random, struck: Counter[str]
     steps = sorted(rng.randrange(STEPS - 500) for _ in faults[: len(FAULTS)])
     for step in steps:
         fault = faults[0]
-        if fault is kill and trial.process is None and rng.random() < _SHARE_OF_KILLS_AT_A_START:
+        if at_start := fault is kill and trial.process is None and rng.random() < _SHARE_OF_KILLS_AT_A_START:
             trial.wait_for_nodes()
         else:
             trial.wait_for_step(step)
         time.sleep(rng.uniform(0, 0.2))
-        doing = trial.doing()
+        doing = "starting" if at_start else trial.doing()
         print(f"{trial.runtime}: {fault.__name__} near step {step}, while {doing}", file=sys.stderr, flush=True)
         faults.pop(0)(trial, rng)
         struck[fault.__name__] += 1

@@ -27,6 +27,15 @@ def _assert_named(trial: Trial, *phrases: str) -> None:
     assert (exit_status in (1, 2) and any(phrase in output for phrase in phrases)) or exit_status == 0, output
 
 
+def _assert_study_names(trial: Trial, phrase: str) -> None:
+    """A study goes on with its other runs, so it is ended as soon as it has recorded the failure."""
+    process, failures = trial.start(), trial.out / ".study" / "failures"
+    wait_for(lambda: process.poll() is not None or any(failures.glob("*.txt")), "a run to fail")
+    reasons = [file.read_text() for file in failures.glob("*.txt")]
+    assert any(phrase in reason.lower() for reason in reasons) or process.poll() == 0, reasons
+    _kill_command(trial)
+
+
 def _kill_command(trial: Trial) -> None:
     trial.start().kill()
     trial.end()
@@ -50,6 +59,8 @@ def kill(trial: Trial, rng: Random) -> None:
         victim.kill()
     if victim.pid == trial.start().pid:
         trial.end()
+    elif trial.runtime == "stack":
+        _assert_study_names(trial, "killed")
     else:
         _assert_named(trial, "killed", "Killed")
 
@@ -110,12 +121,8 @@ def damaged_record(trial: Trial, rng: Random) -> None:
     place = rng.randrange(content.rindex(b"\n") - 8)
     path.write_bytes(content[:place] + bytes(8) + content[place + 8 :])
     before = contents(run.path)
-    if trial.runtime == "stack":  # The study goes on with the other runs.
-        trial.start()
-        wait_for(lambda: any(trial.out.glob(".study/failures/*.txt")), "the study to refuse the run")
-        reasons = [file.read_text() for file in trial.out.glob(".study/failures/*.txt")]
-        assert any(path.name in reason for reason in reasons), reasons
-        _kill_command(trial)
+    if trial.runtime == "stack":
+        _assert_study_names(trial, path.name)
     else:
         exit_status, output = trial.end()
         assert exit_status == 2 and path.name in output, output

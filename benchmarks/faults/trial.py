@@ -108,8 +108,6 @@ class Trial:
     def doing(self) -> str:
         if any(run.policy_path.exists() for run in self.runs):
             return "evaluating"
-        if any(status.phase == "starting" for run in self.runs if (status := run.status())):
-            return "starting"
         return "saving" if any(any(run.checkpoints.glob(".[0-9]*")) for run in self.runs) else "training"
 
     def conditions(self) -> set[str]:

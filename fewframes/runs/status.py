@@ -72,7 +72,7 @@ class Status(BaseModel, allow_inf_nan=False):
     seconds_without_progress: float = 0.0
     final_eval_steps: int = 0  # How much of the final evaluation has been played.
     elapsed_seconds: float = 0.0  # Summed over every start.
-    checkpoint_step: int | None = Field(None, le=MAX_COUNT)
+    checkpoint_step: int | None = Field(default=None, le=MAX_COUNT)
     resumed_from_steps: list[int] = []
     resumed_with_changes: list[str] = []  # Another device, machine or package version, or a new episode.
     diverged_before_at_steps: list[int] = []  # Where earlier starts of this run diverged.

@@ -37,6 +37,7 @@ class Packing:
     frames_on_device: bool = True
     memory_bytes: int = 0
     accelerator_bytes: int = 0
+    stacked: bool = False  # Even a run that is left over then gets a stack, since alone it would round otherwise.
 
     @property
     def runs_at_a_time(self) -> int:
@@ -74,9 +75,10 @@ def pack(machine: Machine, series: list[Series], runs: int, jobs: int | None, st
     if stack is None and machine.platform != "cpu" and all(map(can_stack, series)):
         # On a CPU, one run to a core is faster than a stack.
         wanted = min(jobs or STACKED_RUNS_PER_CORE * machine.cores, runs, MAX_STACK)
-        if packing := _choose_stack(machine, series, wanted):
+        if wanted > 1 and (packing := _choose_stack(machine, series, wanted)):
             return packing
-    elif stack and (size := min(stack, runs)) > 1:
+    elif stack and stack > 1:
+        size = min(stack, runs)
         return _check_stack(machine, series, min(jobs or 1, math.ceil(runs / size)), size)
     slots = make_slots(machine, min(jobs or default_jobs(machine, series), runs))
     return Packing(slots, memory_bytes=len(slots) * memory_alone(series, machine.platform))
@@ -87,13 +89,13 @@ def _stacked(machine: Machine, series: list[Series], jobs: int, size: int, frame
     run = largest_stacked_footprint([one for one in series if can_stack(one)])
     host, device = stack_memory(run, size, machine.platform, devices, frames_on_device)
     stacks_per_accelerator = math.ceil(jobs / max(len(machine.accelerator_ids), 1))
-    return Packing([], size, frames_on_device, jobs * host, stacks_per_accelerator * device)
+    return Packing([], size, frames_on_device, jobs * host, stacks_per_accelerator * device, stacked=True)
 
 
 def _fitting(machine: Machine, series: list[Series], jobs: int, most: int, on_device: bool) -> Iterator[Packing]:
     """The stacks that fit, the largest first."""
     if forced_frames_on_device() in (None, on_device):
-        for size in range(most, 1, -1):
+        for size in range(most, min(most - 1, 1), -1):
             packing = _stacked(machine, series, jobs, size, on_device)
             if (
                 packing.memory_bytes <= USABLE_MEMORY_SHARE * machine.memory_bytes

@@ -59,13 +59,15 @@ def changed_plugin(series: Series, game: str) -> Path | None:
     return next(filter(None, (plugin.changed_file() for plugin in series.by_game[game].code.plugins)), None)
 
 
-def start_runs(assignments: list[Assignment], slot: Slot, frames_on_device: bool = True) -> list["RunProcess"]:
-    """Starts one run alone, or several as a stack."""
+def start_runs(
+    assignments: list[Assignment], slot: Slot, frames_on_device: bool = True, stacked: bool = False
+) -> list["RunProcess"]:
+    """Starts several runs as a stack, and one alone unless it is to be `stacked`."""
     runs = [RunProcess(one) for one in assignments]
     arguments = [one.arguments(slot.platform) for one in assignments]
     # What a stack's learner itself prints goes to the first run's log.
     with assignments[0].log_path.open("ab") as log, TemporaryFile() as request:
-        if len(runs) == 1:
+        if len(runs) == 1 and not stacked:
             process = _start(["fewframes", *train_arguments(arguments[0])], slot, request, log, log)
         else:
             request.write(StackRequest(runs=arguments, frames_on_device=frames_on_device).model_dump_json().encode())

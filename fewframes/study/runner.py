@@ -140,18 +140,18 @@ class Runner:
         if not (claim := self._claim(first)):
             return
         claims = {first: claim}
-        if self._packing.stack_size > 1 and can_stack(all_series[first.series]):
+        if stacked := self._packing.stacked and can_stack(all_series[first.series]):
             for key in stack_mates(first, self._queue, all_series):
+                if len(claims) == self._packing.stack_size:
+                    break
                 self._queue.remove(key)
                 if claim := self._claim(key):
                     claims[key] = claim
-                if len(claims) == self._packing.stack_size:
-                    break
         folder = self._folder
         assignments = [Assignment(all_series[key.series], key, folder.run(key), folder.log_path(key)) for key in claims]
         verbs = ["resumed" if one.run.config_path.exists() else "started" for one in assignments]
         try:
-            runs = start_runs(assignments, self._free_slots[0], self._packing.frames_on_device)
+            runs = start_runs(assignments, self._free_slots[0], self._packing.frames_on_device, stacked)
         except OSError as error:
             for key, claim in claims.items():
                 self._fail(key, f"It could not be started: {error}")
@@ -160,7 +160,7 @@ class Runner:
         self._busy_slots[runs[0].process] = self._free_slots.popleft()
         for run, verb in zip(runs, verbs, strict=True):
             self._active[run] = claims[run.key]
-            self._report(verb, run.key, f"in a stack of {len(runs)}" if len(runs) > 1 else "")
+            self._report(verb, run.key, f"in a stack of {len(runs)}" if stacked else "")
 
     def _claim(self, key: RunKey) -> BaseFileLock | None:
         """The right to start the run, unless another study or a `train` has it. If that dies, this takes over."""

@@ -33,7 +33,7 @@ def describe_packing(machine: Machine, packing: Packing) -> str:
     count = len(machine.accelerator_ids)
     accelerators = f" and {counted(count, 'GPU' if machine.platform == 'gpu' else 'TPU chip')}" if count else ""
     where = f"{packing.runs_at_a_time:,} at a time on {counted(machine.cores, 'core')}{accelerators}"
-    if packing.stack_size == 1:
+    if not packing.stacked:
         return f"{where}, not stacked."
     frames = f", with frames on the {'device' if packing.frames_on_device else 'host'}" if count else ""
     return f"{where}, in {counted(len(packing.slots), 'stack')} of {packing.stack_size}{frames}."

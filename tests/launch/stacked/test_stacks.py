@@ -64,9 +64,10 @@ def test_six_atari_runs_on_four_devices_killed_and_resumed_in_other_stacks_match
         assert [run["state"] for run in seen["runs"]] == ["paused"] * 6
     wait_for(lambda: not any(map(alive, processes)), "the stack to die with the study")
 
-    again = cli(*call, "--stack", 5)  # So one of them resumes alone.
-    assert again.returncode == 0, again.stdout + again.stderr
-    assert (again.stdout.count("resumed"), again.stdout.count("in a stack of 5")) == (6, 5)
+    alone, again = cli(*call, "--shard", "1/6"), cli(*call, "--stack", 5)
+    assert (alone.returncode, again.returncode) == (0, 0), alone.stdout + again.stdout + again.stderr
+    assert (alone.stdout.count("resumed"), "in a stack" in alone.stdout) == (1, False)
+    assert (again.stdout.count("resumed"), again.stdout.count("in a stack of 5")) == (5, 5)
     runs = runs_in(tmp_path)
     assert len(runs) == 6 and sum(run.status().resumed_from_steps[0] >= 70 for run in runs) >= 3
     for run in runs:
