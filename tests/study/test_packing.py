@@ -48,6 +48,11 @@ def test_a_given_size_is_kept_with_frames_on_the_host_if_need_be_and_stacks_shar
     assert [slot.environment["CUDA_VISIBLE_DEVICES"] for slot in slots] == ["0,1", "2,3"]
 
 
+def test_the_last_run_of_a_stacked_study_stays_in_a_stack_since_alone_it_would_round_differently():
+    assert pack(machine("cpu"), [EMBEDDED], 1, None, 4).stacked
+    assert not pack(machine("cpu"), [EMBEDDED], 1, None, None).stacked
+
+
 @pytest.mark.parametrize(
     ("where", "lacks"),
     [(machine("cpu", memory_gb=16), "of memory"), (machine(accelerator_gb=8, memory_gb=512), "accelerator's memory")],
