@@ -25,7 +25,7 @@ _ROLE_RULES = {
 }
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     first, *rest = (f"| {' | '.join(row)} |\n" for row in (header, *rows))
     return first + "|---" * len(header) + "|\n" + "".join(rest)
 
@@ -45,7 +45,7 @@ def _setting_row(name: str) -> tuple[str, str, str]:
 def settings_tables() -> str:
     return "\n".join(
         f"### {role.value.capitalize()}\n\n{rule}\n\n"
-        + _table(("Setting", "Value", "Meaning"), (_setting_row(name) for name in ROLES if ROLES[name] is role))
+        + table(("Setting", "Value", "Meaning"), (_setting_row(name) for name in ROLES if ROLES[name] is role))
         for role, rule in _ROLE_RULES.items()
     )
 
@@ -57,7 +57,7 @@ def _side_by_side(base_name: str, base: Mapping[str, Any], columns: Mapping[str,
         cells = ["" if column[key] == value else _value(column[key]) for column in columns.values()]
         if any(cells):
             rows.append((f"`{key}`", _value(value), *cells))
-    return _table(("Setting", *(f"`{name}`" for name in (base_name, *columns))), rows)
+    return table(("Setting", *(f"`{name}`" for name in (base_name, *columns))), rows)
 
 
 def regimes_tables() -> str:
@@ -83,12 +83,12 @@ TABLES: dict[str, Callable[..., str]] = {
 }
 
 
-def with_current_tables(page: str) -> str:
+def with_current_tables(page: str, tables: Mapping[str, Callable[..., str]] = TABLES, marker: str = "generated") -> str:
     def block(match: re.Match[str]) -> str:
         name, *arguments = match[1].split()
-        return f"<!-- generated:{match[1]} -->\n\n{TABLES[name](*arguments)}\n<!-- end -->"
+        return f"<!-- {marker}:{match[1]} -->\n\n{tables[name](*arguments)}\n<!-- end -->"
 
-    return re.sub(r"<!-- generated:(.+?) -->\n.*?<!-- end -->", block, page, flags=re.DOTALL)
+    return re.sub(rf"<!-- {marker}:(.+?) -->\n.*?<!-- end -->", block, page, flags=re.DOTALL)
 
 
 if __name__ == "__main__":

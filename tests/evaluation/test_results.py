@@ -1,6 +1,7 @@
-"""docs/results.md lists every Atari run that `results/` records, with the recorded numbers, and no other."""
+"""The README and docs/results.md give the numbers that `results/` records."""
 
 import re
+import shutil
 
 import pytest
 
@@ -8,11 +9,13 @@ import fewframes
 from fewframes.runs.folder import RunFolder
 from fewframes.study.file import load_study
 from fewframes.study.plan import Shard, make_plan
-from tests.support import ROOT
+from scripts.results.pages import PAGES, with_current_results
+from scripts.results.records import collect
+from tests.support import ROOT, contents
 
 RESULTS = ROOT / "results"
 STUDIES = sorted(path.stem for path in RESULTS.glob("*.toml"))
-SECTIONS = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").split("\n## ")
+SECTIONS = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").split("\n#")
 
 
 def recorded_runs(study):
@@ -26,11 +29,16 @@ def recorded_score(run):
 
 
 def listed_scores(section):
-    """The agent, game and score of each run in a table that has either a row for each run or a column for each game."""
     header, *rows = (re.sub("[`* ]", "", line).split("|")[1:-1] for line in section.splitlines() if line[:2] == "| ")
-    if header[:3] == ["Agent", "Game", "Score"]:
-        return [tuple(row[:3]) for row in rows]
-    return [(agent, game, score) for agent, *scores in rows for game, score in zip(header[1:], scores, strict=True)]
+    assert header[:3] == ["Agent", "Game", "Score"]
+    return [tuple(row[:3]) for row in rows]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_published_numbers_are_those_of_the_records(page):
+    text = page.read_text(encoding="utf-8")
+    assert "<!-- results:answer " in text
+    assert with_current_results(text) == text, "Run python -m scripts.results."
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -54,3 +62,14 @@ def test_a_report_counts_every_run():
 def test_the_minatar_runs_are_the_shipped_studys_and_would_not_be_made_again():
     plan = make_plan(load_study("minatar"), RESULTS / "minatar", Shard())
     assert len(plan.keys) - len(plan.unfinished) == len(recorded_runs("minatar")) > 0
+
+
+def test_only_finished_runs_are_collected_and_none_is_replaced(tmp_path):
+    study, results = shutil.copytree(RESULTS / "der", tmp_path / "runs" / "der"), tmp_path / "results"
+    (study / "der/jamesbond/seed-0/evaluation.jsonl").write_text("")
+    (study / "der/ms_pacman/seed-0/train.jsonl").write_text("")
+    assert collect(study, results) == 2
+    assert sorted(path.name for path in results.glob("der/der/*")) == ["ms_pacman", "road_runner"]
+    stored, true = (folder / "der/der/ms_pacman/seed-0" for folder in (results, RESULTS))
+    assert sorted(contents(stored).values()) == sorted(contents(true).values())
+    assert collect(study, results) == 0
