@@ -37,7 +37,7 @@ from tests.support import (
 WORLDS = ROOT / "tests" / "environments" / "plugins" / "worlds.py"
 LEARNS_BEACON = {
     "steps": 700, "n_step": 1, "discount": 0, "learning_rate": 1e-3, "eval_epsilon": 0, "eval_every_steps": 0,
-    "checkpoint_every_steps": 100,
+    "checkpoint_every_steps": 100, "hidden_units": 64,  # A layer of 16 sometimes dies.
 }  # fmt: skip
 
 

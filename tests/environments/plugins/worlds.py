@@ -19,6 +19,7 @@ class Beacon(gymnasium.Env):
 
     def __init__(self, obeys_seed=True):
         self.obeys_seed, self.image = obeys_seed, np.zeros((70, 37, 3), np.uint8)
+        self.np_random = np.random.default_rng(0)  # So that a test repeats even if the seed is ignored.
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed if self.obeys_seed else None)
