@@ -7,6 +7,7 @@ plugin's folder is not put on sys.path, where libraries would import its other f
 import ast
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -16,6 +17,8 @@ from types import CodeType
 from typing import NamedTuple
 
 _ENTRY_POINT = re.compile(r"([\w.]+):[\w.]+")  # As gymnasium.register takes it.
+# Before any plugin can change it. The first entry is the working folder or a script's, which a run's processes lack.
+_INSTALLED_PATH = sys.path[1:]
 
 
 class Sibling(NamedTuple):
@@ -36,7 +39,7 @@ def find_siblings(plugin: Path, source: bytes) -> dict[str, Sibling]:
                 continue
             # By its last part alone, since a namespace package's spec would look for its parent in sys.modules.
             spec = PathFinder.find_spec(parts[depth - 1], [str(folder)])
-            if spec is None or (depth == 1 and _is_installed(name, plugin.parent)):
+            if spec is None or (depth == 1 and _is_installed(name, plugin)):
                 break
             path = Path(spec.origin or folder / parts[depth - 1])
             content = path.read_bytes() if spec.origin else None
@@ -51,10 +54,11 @@ def find_siblings(plugin: Path, source: bytes) -> dict[str, Sibling]:
 def make_importable(siblings: dict[str, Sibling]) -> None:
     """Imports of these names get these bytes from now on, even if another version has been imported."""
     stale = {_top_level(name) for name, sibling in siblings.items() if _is_stale(name, sibling)}
-    for table in (sys.modules, _FINDER.siblings):
+    for table in (sys.modules, _FINDER.siblings, _FINDER.paths_before):
         for name in [name for name in table if _top_level(name) in stale]:
             del table[name]
     _FINDER.siblings |= siblings
+    _FINDER.paths_before = {name: Counter(sys.path) for name in siblings} | _FINDER.paths_before
     if siblings and _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
 
@@ -86,9 +90,9 @@ def _imported_names(source: bytes, package: str) -> Iterator[str]:
                 yield entry_point[1]
 
 
-def _is_installed(name: str, folder: Path) -> bool:
-    # The first entry is the working folder or a script's, which a run's processes do not have.
-    elsewhere = [entry for entry in sys.path[1:] if entry and Path(entry).resolve() != folder]
+def _is_installed(name: str, plugin: Path) -> bool:
+    # A folder with the plugin in it is the plugin's own, or the one that it was copied from.
+    elsewhere = [entry for entry in _INSTALLED_PATH if entry and not Path(entry, plugin.name).is_file()]
     spec = PathFinder.find_spec(name, elsewhere)
     return name == "fewframes" or name in sys.stdlib_module_names or bool(spec and spec.origin)
 
@@ -114,9 +118,15 @@ class _Loader(SourceFileLoader):
 class _Finder:
     def __init__(self) -> None:
         self.siblings: dict[str, Sibling] = {}
+        self.paths_before: dict[str, Counter[str]] = {}  # By module, sys.path before its plugin ran.
+
+    def _is_overridden(self, name: str) -> bool:
+        """Whether the plugin has put another module of that name on sys.path, and so means that one."""
+        spec = PathFinder.find_spec(name, list(Counter(sys.path) - self.paths_before[name]))
+        return bool(spec and spec.origin and Path(spec.origin).resolve() != self.siblings[name].path.resolve())
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.siblings:
+        if name not in self.siblings or self._is_overridden(_top_level(name)):
             return None
         file, content = self.siblings[name]
         if content is None:

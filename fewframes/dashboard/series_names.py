@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fewframes.config.wording import assignments
-from fewframes.runs.run_config import RunConfig
+from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.study_folder import RunKey
 
 
@@ -16,11 +16,12 @@ class SeriesNames(NamedTuple):
 
 def name_series(configs: Mapping[RunKey, RunConfig | None]) -> SeriesNames:
     """A run without a config, such as one that has not begun, goes with the first series of its folder."""
-    keys = {run: config.series_key for run, config in configs.items() if config}
+    stored = {run: config for run, config in configs.items() if config}
+    stored = dict(zip(stored, with_known_modules(list(stored.values())), strict=True))
+    keys = {run: config.series_key for run, config in stored.items()}
     series_by_folder: dict[str, dict[str, RunConfig]] = defaultdict(dict)
-    for run, config in configs.items():
-        if config:
-            series_by_folder[run.series].setdefault(keys[run], config)
+    for run, config in stored.items():
+        series_by_folder[run.series].setdefault(keys[run], config)
 
     names: dict[str, str] = {}
     for folder, series in series_by_folder.items():

@@ -145,7 +145,7 @@ def _open(request: Request, platform: str, start: Start, is_new: bool) -> tuple[
     try:
         if is_new:
             config = make_config(request.config, exact_spec(settings), platform)
-            discard(folder)
+            discard(folder, request.config)
             write_json(folder.config_path, config | (continuation_entries(source) if source else {}))
         keep_copies(folder, request.code.plugins)
         if source and start.step is None:

@@ -11,6 +11,7 @@ from fewframes.runs.arrays import DamagedError, arrays_sha256, load_arrays
 from fewframes.runs.files import PARTIAL_SUFFIX, write_rows
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
+from fewframes.runs.run_config import RunConfig
 from fewframes.runs.snapshots import Snapshots
 
 
@@ -81,11 +82,14 @@ def _is_valid(policy: Path, sha256: str | None = None) -> bool:
     return sha256 is None or sha256 == arrays_sha256(arrays)
 
 
-def discard(folder: RunFolder) -> None:
-    """Removes the records of a run that has saved nothing, but for config.json, which the next run's then replaces."""
-    for path in (folder.evaluation_path, folder.train_path, folder.status_path):
+def discard(folder: RunFolder, successor: RunConfig) -> None:
+    """Removes the records of a run that has saved nothing, but for config.json, which `successor` then replaces."""
+    # The status holds the divergences, which a series must not lose.
+    if not (folder.config_path.exists() and folder.run_config().is_same_seed(successor)):
+        folder.status_path.unlink(missing_ok=True)
+    for path in (folder.evaluation_path, folder.train_path):
         path.unlink(missing_ok=True)
-    for path in (folder.snapshots, folder.checkpoints, folder.plugins, folder.rescored, folder.path / "wandb"):
+    for path in (folder.snapshots, folder.checkpoints, folder.rescored, folder.path / "wandb"):
         shutil.rmtree(path, ignore_errors=True)
 
 

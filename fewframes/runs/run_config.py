@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any
@@ -112,6 +113,10 @@ class RunConfig(BaseModel):
         repeat = None if settings.runtime == "embedded" else self.run_id
         return self.series_key, settings.game, self.environment_version, settings.seed, repeat
 
+    def is_same_seed(self, other: "RunConfig") -> bool:
+        """Whether the two are one seed of one series on one game."""
+        return len({one.run_key[:-1] for one in with_known_modules([self, other])}) == 1
+
     @property
     def spec(self) -> EnvSpec:
         if self.env_spec:
@@ -119,3 +124,22 @@ class RunConfig(BaseModel):
         if self.num_actions is None:
             raise InputError("The run's config.json is damaged: it has neither `env_spec` nor `num_actions`.")
         return builtin_spec(self.settings.game, self.num_actions)  # The first release stored no more.
+
+
+def with_known_modules(configs: Sequence[RunConfig]) -> list[RunConfig]:
+    """The first release recorded no modules. Its runs get those of the later runs of their plugin, if these agree."""
+    known: dict[str, dict[str, PluginRecord]] = defaultdict(dict)
+    for config in configs:
+        for record in (*config.plugins, *config.environment_plugins):
+            if record.modules:
+                known[record.sha256][record.version] = record
+    agreed = {sha256: versions.popitem()[1] for sha256, versions in known.items() if len(versions) == 1}
+
+    def completed(config: RunConfig) -> RunConfig:
+        stored = {"plugins": config.plugins, "environment_plugins": config.environment_plugins}
+        if all(one.modules or one.sha256 not in agreed for records in stored.values() for one in records):
+            return config
+        plugins = {kind: [agreed.get(one.sha256, one) for one in records] for kind, records in stored.items()}
+        return RunConfig(**{name: getattr(config, name) for name in RunConfig.model_fields} | plugins)
+
+    return list(map(completed, configs))

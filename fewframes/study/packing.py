@@ -133,12 +133,17 @@ def stack_mates(first: RunKey, queue: deque[RunKey], series: Mapping[str, Series
     def shape(key: RunKey) -> Any:
         return exact_spec(series[key.series].by_game[key.game].settings)
 
+    def modules(one: Series) -> set[tuple[str, str]]:
+        return {module for _, code in one.by_game.values() for plugin in code.plugins for module in plugin.modules}
+
     ours = series[first.series]
-    # XLA is asked for repeatable kernels by the process.
+    # A process asks XLA for repeatable kernels or does not, and has one module of each name.
     places = {
         name: place
         for place, (name, one) in enumerate(series.items())
-        if can_stack(one) and one.settings.deterministic == ours.settings.deterministic
+        if can_stack(one)
+        and one.settings.deterministic == ours.settings.deterministic
+        and modules(one) <= modules(ours)
     }
     like_shapes = {game for game in ours.by_game if shape(first._replace(game=game)) == shape(first)}
 

@@ -70,7 +70,7 @@ class Plan:
     def has_diverged(self, key: RunKey, record: RunRecord) -> bool:
         """Whether the run diverged with the settings that the study now asks for."""
         asked = self.study.series[key.series].config_for(key)
-        same = record.config is not None and record.config.series_key == asked.series_key
+        same = record.config is not None and record.config.is_same_seed(asked)
         return same and record.verdict.cause == Cause.DIVERGED
 
     def check_runtimes(self) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fewframes
+from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
+from fewframes.evaluation.scores.series import Scores
 from fewframes.report.comparisons import Comparison
 from scripts.doc_tables import DOCS, with_current_tables
 from scripts.results import atari, minatar
@@ -23,9 +25,14 @@ def _complete_runs() -> list[Path]:
 
 
 @cache
-def _comparisons() -> dict[str, Comparison]:
+def _scores() -> Scores:
     runs = _complete_runs()
-    return minatar.by_regime(fewframes.load_scores(runs).series if runs else [])
+    return fewframes.load_scores(runs) if runs else Scores()
+
+
+@cache
+def _comparisons() -> dict[str, Comparison]:
+    return minatar.by_regime(_scores().series)
 
 
 def answer(images: str) -> str:
@@ -34,6 +41,7 @@ def answer(images: str) -> str:
     sentences = [minatar.budget_answer(comparison) for comparison in comparisons.values()]
     if comparisons.keys() == {FEW, MANY}:
         sentences.append(minatar.ranks_answer(list(comparisons.values())))
+    sentences += divergence_sentences(named_divergences(_scores()))
     if unfinished := [
         f"`{regime}` ({len(half.finished)} of {half.planned} runs)"
         for regime, half in minatar_halves().items()

@@ -25,7 +25,8 @@ def recorded_runs(study):
 def recorded_score(run):
     final = RunFolder(run).evaluation_rows()[-1]
     assert final["final"] and run.name == "seed-0"
-    return run.parents[1].name, run.parent.name, f"{sum(final['returns']) / len(final['returns']):,.0f}"
+    mean = sum(final["returns"]) / len(final["returns"])
+    return run.parents[1].name, run.parent.name, f"{mean:,.0f}" if abs(mean) >= 100 else f"{mean:.1f}"
 
 
 def listed_scores(section):

@@ -13,7 +13,7 @@ from fewframes.launch.display import Display
 from fewframes.launch.request import make_request
 from fewframes.launch.starting import is_finished, started_run
 from fewframes.runs.checkpoints import saved_steps
-from fewframes.runs.files import write_rows
+from fewframes.runs.files import write_json, write_rows
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
 from tests.launch.supervision.test_supervisor import ENDLESS
@@ -52,7 +52,8 @@ def test_a_suspended_run_pauses_follows_its_folder_and_leaves_a_reused_path_alon
         before = contents(tmp_path)
         run.process.send_signal(signal.SIGCONT)
         code, output = run.end()
-    assert (code, "was deleted or replaced" in output, "checkpoint" in output) == (1, True, False), output
+    error = output.partition("Error: ")[2]
+    assert (code, "was deleted or replaced" in error, "checkpoint" in error) == (1, True, False), output
     assert contents(tmp_path) == before
 
 
@@ -72,13 +73,22 @@ def test_a_run_that_has_saved_nothing_gives_way_and_one_that_has_names_the_copy_
     plugin.write_text(mended := f"{PLUGIN}# Mended.\n")
     open_run(folder.path, plugin, n_step=1)
     assert (folder.settings().n_step, folder.evaluation_rows()) == (1, []) and folder.config()["run_id"] != first_id
-    [copy] = folder.plugins.glob("*/mine.py")
-    assert copy.read_text() == mended
+    copies = {path.read_text(): path for path in folder.plugins.glob("*/mine.py")}
+    assert copies.keys() == {PLUGIN, mended}
 
     (folder.checkpoints / "70").mkdir(parents=True)
     plugin.write_text(f"{mended}# A comment.\n")
-    with pytest.raises(InputError, match=f"other settings(?s:.*)keeps a copy.* --plugin {copy}"):
+    with pytest.raises(InputError, match=f"other settings(?s:.*)keeps a copy.* --plugin {copies[mended]}"):
         open_run(folder.path, plugin, n_step=1)
+
+
+@pytest.mark.parametrize(("change", "divergences"), [({"log_every_steps": 10}, [65]), ({"n_step": 1}, [])])
+def test_a_divergence_outlasts_a_new_start_unless_that_is_of_another_series(change, divergences, tmp_path):
+    (plugin := tmp_path / "mine.py").write_text(PLUGIN)
+    folder = open_run(tmp_path / "run", plugin)
+    write_json(folder.status_path, {"state": "failed", "steps": 65, "reason": "learner: DivergedError: loss"})
+    status = open_run(folder.path, plugin, **change).status()
+    assert (status.diverged_at_steps if status else []) == divergences
 
 
 def test_steps_that_repeat_in_the_training_log_are_damage(tmp_path):

@@ -1,4 +1,8 @@
+import os
+import shutil
+import subprocess
 import sys
+from collections import deque
 
 import pytest
 from pydantic import TypeAdapter
@@ -6,12 +10,17 @@ from pydantic import TypeAdapter
 import fewframes
 from fewframes import Algorithm, InputError
 from fewframes.config.catalog import Catalog, UserCode
+from fewframes.dashboard.series_names import name_series
+from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import check_same_run
 from fewframes.runs.plugin_copies import keep_copies
 from fewframes.runs.run_config import RunConfig, are_among
+from fewframes.runs.study_folder import RunKey
 from fewframes.study.copying import copy_study
 from fewframes.study.file import load_study
+from fewframes.study.packing import stack_mates
+from tests.launch.test_stored_runs import VERSION_1
 from tests.support import tiny
 
 ROWS = "from fewframes import Algorithm\nALGORITHMS = [{}]\n"
@@ -109,6 +118,50 @@ def test_a_run_that_recorded_no_modules_keeps_its_series_and_its_plugin(tmp_path
     stored = RunConfig.parse(now.settings.model_dump() | {"plugins": [{"name": "mine.py", "sha256": sha256}]})
     assert are_among(stored.plugins, now.plugins)
     assert stored.series_definition["plugins"] == sha256[:8]
+
+
+def test_runs_that_recorded_no_modules_are_pooled_with_the_only_later_version(tmp_path):
+    def add_run(seed, **modules):
+        folder = RunFolder(shutil.copytree(VERSION_1 / "finished", tmp_path / f"mine/pong/seed-{seed}"))
+        plugins = [{"name": "mine.py", "sha256": "a" * 64, **modules}]
+        write_json(folder.config_path, folder.config() | {"seed": seed, "plugins": plugins})
+        return RunKey("mine", "pong", seed), folder.run_config()
+
+    configs = dict([add_run(0), add_run(1, modules={"helper.py": "b" * 64})])
+    with pytest.warns(UserWarning, match="did not record the modules"):
+        assert len(fewframes.load_scores(tmp_path).series) == 1
+    assert set(name_series(configs).by_run.values()) == {"mine"}
+    configs |= [add_run(2, modules={"helper.py": "c" * 64})]
+    assert len(fewframes.load_scores(tmp_path).series) == len(set(name_series(configs).by_run.values())) == 3
+
+
+def test_a_module_that_the_plugin_puts_on_the_path_beats_the_one_beside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    source = f"import sys\nsys.path.insert(0, {str(tmp_path / 'lib')!r})\n{USES_HELPER}"
+    plugin = write(tmp_path, mine=source, helper="loss = lambda: 1", lib__helper="loss = lambda: 2")
+    code = Catalog([plugin]).code_for("mine", "catch")
+    assert [as_in_a_worker(code).find("mine").loss() for _ in range(2)] == [2, 2]
+
+
+def test_a_copy_keeps_its_modules_when_the_originals_are_on_the_path(tmp_path):
+    plugin = with_helper(tmp_path / "project", 1)
+    copy = shutil.copytree(plugin.parent, tmp_path / "copy") / plugin.name
+    with_helper(plugin.parent, 2)
+    program = f"from fewframes.config.catalog import Catalog; print(Catalog([{str(copy)!r}]).find('mine').loss())"
+    environment = os.environ | {"PYTHONPATH": str(plugin.parent)}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True) == "1\n"
+
+
+def test_plugins_with_other_modules_share_no_stack(tmp_path):
+    with_helper(tmp_path / "a", 1)
+    write(tmp_path / "b", other=USES_HELPER.replace("'mine'", "'other'"), helper="loss = lambda: 2")
+    (tmp_path / "s.toml").write_text(
+        'algorithms = ["mine", "other", "dqn"]\ngames = ["catch"]\nseeds = [0, 1]\nplugins = ["a/mine.py", "b/other.py"]'
+    )
+    study = load_study(str(tmp_path / "s.toml"))
+    keys = study.grid.run_keys()
+    mates = {first.series: {key.series for key in stack_mates(first, deque(keys), study.series)} for first in keys}
+    assert mates == {"mine": {"mine", "dqn"}, "other": {"other", "dqn"}, "dqn": {"dqn"}}
 
 
 def test_two_plugins_keep_their_own_modules_of_one_name(tmp_path):

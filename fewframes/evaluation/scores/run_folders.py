@@ -18,7 +18,7 @@ from fewframes.evaluation.scores.planned_runs import MissingRun, missing_runs
 from fewframes.evaluation.scores.series import FINAL_EVALUATION, SCORE_RULE, Divergence, Run, Scores, Series, as_text
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import RunRecord, read_run
-from fewframes.runs.run_config import RunConfig
+from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.verdict import Cause
 
 _CURVE_SETTINGS = ("eval_every_steps", "curve_eval_steps")
@@ -62,6 +62,7 @@ def read_run_folders(folders: Iterable[tuple[Path, str]], scores: Scores) -> Non
         scores.left_out.append((shown, _why_no_score(record, shown)))
         if record.status and (steps := record.status.diverged_at_steps):
             scores.divergences.append(Divergence(shown, series_digest(shown, {}), "", "", tuple(steps), False))
+    found = _with_known_modules(found, scores)
     names = _series_names(found)
     copies_by_run = grouped(found, lambda one: one.config.run_key)
     counted_once = [one for copies in copies_by_run if (one := _choose(copies, scores))]
@@ -76,6 +77,16 @@ def read_run_folders(folders: Iterable[tuple[Path, str]], scores: Scores) -> Non
     versions = {one.game: one.config.environment_version for one in counted_once}
     scores.environment_versions |= {game: version for game, version in versions.items() if version}
     scores.series += [_series(members, scores) for members in grouped(counted_once, lambda one: one.config.series_key)]
+
+
+def _with_known_modules(found: list[_Found], scores: Scores) -> list[_Found]:
+    pairs = list(zip(found, with_known_modules([one.config for one in found]), strict=True))
+    if labels := sorted({as_text(config.label) for one, config in pairs if config is not one.config}):
+        scores.warnings.append(
+            f"Older runs of {listed(labels)} did not record the modules that their plugin imports. They are pooled "
+            "with the newer runs, which is right only if those modules have not changed."
+        )
+    return [replace(one, config=config) for one, config in pairs]
 
 
 def fate_of(reason: str) -> str | None:
