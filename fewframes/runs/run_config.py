@@ -140,6 +140,6 @@ def with_known_modules(configs: Sequence[RunConfig]) -> list[RunConfig]:
         if all(one.modules or one.sha256 not in agreed for records in stored.values() for one in records):
             return config
         plugins = {kind: [agreed.get(one.sha256, one) for one in records] for kind, records in stored.items()}
-        return RunConfig(**{name: getattr(config, name) for name in RunConfig.model_fields} | plugins)
+        return RunConfig.model_validate({name: getattr(config, name) for name in RunConfig.model_fields} | plugins)
 
     return list(map(completed, configs))

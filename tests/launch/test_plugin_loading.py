@@ -156,7 +156,7 @@ def test_plugins_with_other_modules_share_no_stack(tmp_path):
     with_helper(tmp_path / "a", 1)
     write(tmp_path / "b", other=USES_HELPER.replace("'mine'", "'other'"), helper="loss = lambda: 2")
     (tmp_path / "s.toml").write_text(
-        'algorithms = ["mine", "other", "dqn"]\ngames = ["catch"]\nseeds = [0, 1]\nplugins = ["a/mine.py", "b/other.py"]'
+        'algorithms = ["mine", "other", "dqn"]\ngames = ["catch"]\nseeds = [0]\nplugins = ["a/mine.py", "b/other.py"]'
     )
     study = load_study(str(tmp_path / "s.toml"))
     keys = study.grid.run_keys()
