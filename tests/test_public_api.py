@@ -25,7 +25,9 @@ def test_a_type_checker_knows_every_public_name_and_no_other(tmp_path):
         ]
     )
     (tmp_path / "program.py").write_text(program)
-    command = [sys.executable, "-m", "mypy", "--no-error-summary", tmp_path / "program.py"]
+    # Reading JAX's types would take minutes, and the names are our own.
+    flags = ["--no-error-summary", "--no-site-packages", "--follow-imports=silent", "--cache-dir", tmp_path / "cache"]
+    command = [sys.executable, "-m", "mypy", *flags, tmp_path / "program.py"]
     errors = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False).stdout.splitlines()
     assert [error.rpartition("[")[2] for error in errors] == ["attr-defined]", "operator]"], errors
     assert '"trian"' in errors[0]

@@ -132,8 +132,9 @@ def test_agents_of_every_kind_share_a_stack_and_one_that_cannot_be_built_fails_a
 @pytest.mark.parametrize(
     ("algorithms", "games", "frames"),
     [
-        (["curl"], ["pong", "qbert"], "device"),  # Their shapes are equal, and their contrastive weights are not.
-        (["spr", "bbf"], ["catch"], "device"),
+        # The two games' shapes are equal, and their contrastive weights are not.
+        pytest.param(["curl"], ["pong", "qbert"], "device", marks=pytest.mark.longest),
+        pytest.param(["spr", "bbf"], ["catch"], "device", marks=pytest.mark.longest),
         (["sr-spr"], ["catch"], "host"),
     ],
 )
