@@ -48,6 +48,8 @@ ATARI_100K = (
 # MinAtar (Young and Tian 2019). Its -v0 ids have all six actions, as in its paper; -v1 has each game's minimal set.
 MINATAR = tuple(f"MinAtar/{name}-v0" for name in ("Asterix", "Breakout", "Freeway", "Seaquest", "SpaceInvaders"))
 MINATAR_IDS = (*MINATAR, *(game.replace("-v0", "-v1") for game in MINATAR))
+STICKY_PROBABILITY = 0.25  # Machado et al. 2018.
+MINATAR_STICKY_PROBABILITY = 0.1
 SUITES = {"atari-100k": ATARI_100K, "atari-57": ATARI_57, "minatar": MINATAR}
 # Measured by `fewframes baselines`; docs/results.md has the command.
 MINATAR_BASELINES = {

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fewframes.config.names import printable
-from fewframes.config.wording import format_duration, short_number
+from fewframes.config.wording import counted, format_duration, short_number
 from fewframes.dashboard.study_view import Member, StudyView
 from fewframes.dashboard.text import HEADING, STYLES, progress_line
 from fewframes.runs.learning_warnings import WarnedRun, group_warnings
@@ -38,9 +38,9 @@ def study_screen(study: StudyView, options: ConsoleOptions) -> Iterator[Renderab
 
 def _standings(study: StudyView) -> Iterator[RenderableType]:
     if not study.compared_games:
-        yield Text("No game that can be normalized has been finished by every algorithm yet.", "dim")
+        yield Text("No ranking yet: it takes a normalized score of every series on one game.", "dim")
     else:
-        shared = f"{len(study.compared_games)} of {len(study.games)} games"
+        shared = f"{len(study.compared_games)} of {counted(len(study.games), 'game')}"
         yield Text(f"{study.scale.capitalize()} scores, over the {shared} that all have finished")
         table = Table(box=None, pad_edge=False, header_style="dim")
         table.add_column("", overflow="fold")

@@ -8,11 +8,11 @@ from PIL import Image
 
 from fewframes.config.env_spec import ATARI_SIDE_PIXELS, builtin_spec
 from fewframes.config.errors import InputError
-from fewframes.config.games import FRAMES_PER_STEP
+from fewframes.config.games import FRAMES_PER_STEP, STICKY_PROBABILITY
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import score_counters
-from fewframes.environments.environment import STICKY_PROBABILITY, End, Step
+from fewframes.environments.environment import End, Step
 
 # Pillow rounds; the offset makes it truncate, as DQN Zoo does.
 _TO_GREY = (0.299, 0.587, 0.114, -0.4995)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fewframes.config.env_spec import builtin_spec
-from fewframes.config.games import CATCH, FRAMES_PER_STEP
+from fewframes.config.games import CATCH, FRAMES_PER_STEP, STICKY_PROBABILITY
 from fewframes.config.settings import Settings
-from fewframes.environments.environment import STICKY_PROBABILITY, Step
+from fewframes.environments.environment import Step
 
 _ROWS, _COLUMNS = 7, 5
 _CELL_HEIGHT_PIXELS, _CELL_WIDTH_PIXELS = 7, 10

@@ -9,8 +9,6 @@ from fewframes.config.env_spec import EnvSpec
 
 End = Literal["game_over", "frame_cap"]  # Termination and truncation, as run folders spell them.
 
-STICKY_PROBABILITY = 0.25  # Machado et al. 2018.
-
 
 class Step(NamedTuple):
     frame: np.ndarray

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import EnvironmentFailedError, InputError
-from fewframes.config.games import MINATAR_IDS
+from fewframes.config.games import MINATAR_IDS, MINATAR_STICKY_PROBABILITY
 from fewframes.config.settings import Settings
 from fewframes.environments import minatar_ids
 from fewframes.environments.environment import End, Step
@@ -97,7 +97,7 @@ def _make(game: str, sticky_actions: bool, for_video: bool) -> gymnasium.Env:
     arguments: dict[str, Any] = {}
     if game in MINATAR_IDS:
         minatar_ids.register_minatar()
-        arguments["sticky_action_prob"] = minatar_ids.STICKY_PROBABILITY if sticky_actions else 0.0
+        arguments["sticky_action_prob"] = MINATAR_STICKY_PROBABILITY if sticky_actions else 0.0
     # Looked up here, since given an id such as `module:Name`, which a stored run might hold, Gymnasium would import.
     if game not in gymnasium.registry:
         raise InputError(f"The environment {game!r} is not registered. Name the file that registers it with --plugin.")

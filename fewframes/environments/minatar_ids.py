@@ -13,8 +13,6 @@ import gymnasium
 from fewframes.config.errors import InputError
 from fewframes.config.games import MINATAR
 
-STICKY_PROBABILITY = 0.1
-
 
 def register_minatar() -> None:
     if MINATAR[0] in gymnasium.registry:

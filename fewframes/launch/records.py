@@ -50,7 +50,7 @@ def differences_from_first_start(config: RunConfig, settings: Settings, accelera
 
     then = flat(config.model_dump() | {"device": config.settings.device})
     now = flat(_surroundings(settings, accelerator))
-    return "; ".join(f"{key} was {then.get(key)!r} and is {now[key]!r}" for key in now if then.get(key) != now[key])
+    return "; ".join(f"{key} was {then.get(key)!r} and is now {now[key]!r}" for key in now if then.get(key) != now[key])
 
 
 def _surroundings(settings: Settings, accelerator: str) -> dict[str, Any]:

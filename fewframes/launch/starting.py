@@ -98,7 +98,7 @@ def started_run(
         config = folder.run_config()
         machine_changes = differences_from_first_start(config, settings, platform)
         if machine_changes:
-            warnings.append(f"Warning: {machine_changes}. The run goes on, but not bit for bit as it would have there.")
+            warnings.append(f"Warning: {machine_changes}. The run goes on, but its last bits may differ.")
         for line in (headline, *request.notices, *start.notices, *warnings):
             display.say(line)
         for line in (*_shortages(request, config.spec), *_long_wait(settings, config.spec, platform, start)):

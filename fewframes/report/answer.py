@@ -71,7 +71,7 @@ class LeadTested(Statement):
         if not self.unsettled:
             return f"{text}."
         gap = "the gap" if len(self.unsettled) == 1 else "the smallest of those gaps"
-        return f"{text}, and {gap} would take {seeds_text(self.seeds)} seeds per game to resolve."
+        return f"{text}, and {gap} would take {seeds_text(self.seeds)} seeds per game in all to resolve."
 
 
 @dataclass(frozen=True)

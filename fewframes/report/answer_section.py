@@ -109,6 +109,7 @@ def _caption(main: Comparison, series: Sequence[Series]) -> str:
     text += ", ± one standard error." if any(map(main.has_spread, series)) else "."
     if any(main.verdict(series[0], one) is Verdict.UNSETTLED for one in series[1:]):
         text += " Seeds are per game. Those needed are the total, if the gap is as measured."
+        text += " Fix that number before you run them."
     if len(series) < len(main.series):
         text += f" These are {len(series)} of {counted(len(main.series), 'series')}"
         text += ": of each sweep, only the best." if main.has_sweep and len(main.champions) > 1 else "."

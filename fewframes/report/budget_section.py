@@ -49,16 +49,6 @@ def add_budget_section(page: Page, comparison: Comparison, styles: SeriesStyles)
     _game_curves(page, comparison, styles)
 
 
-def _distinct(comparison: Comparison, statistics: Sequence[str]) -> list[str]:
-    """Those that do not merely repeat another, as a median does the mean when there are only one or two games."""
-    games, chosen = len(comparison.games), comparison.method.statistic
-    most_runs = max(sum(comparison.run_counts(one)) for one in comparison.series)
-    same_as_mean = {"mean": True, "median": games < 3, "p20": games < 2, "iqm": most_runs < 4}
-    alike = [key for key in statistics if same_as_mean.get(key)]
-    repeats = set(alike) - {chosen if chosen in alike else alike[0]}
-    return [key for key in statistics if key not in repeats and (games > 1 or key != "optimality_gap")]
-
-
 def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> None:
     columns = [
         with_best([comparison.measured[one][key].estimate for one in comparison.series], lowest=key == "optimality_gap")
@@ -69,7 +59,7 @@ def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> Non
         for one, *cells in zip(comparison.series, *columns, strict=True)
     ]
     table = Table(["Series", "Runs per game", *HEADINGS.values()], rows)
-    keys = _distinct(comparison, list(HEADINGS))
+    keys = comparison.distinct_statistics(list(HEADINGS))
     caption = f"Over {counted(len(comparison.games), 'game')}{_with_errors(table)}; the best is in bold."
     if "iqm" in keys:
         caption += " The IQM is the mean of the middle half of all runs."
@@ -107,7 +97,7 @@ def _bands(panels: Mapping[str, Sequence[Line]]) -> str:
 
 
 def _aggregate_curves(page: Page, comparison: Comparison, styles: SeriesStyles) -> None:
-    scale, keys = comparison.scale, _distinct(comparison, PAPER_STATISTICS)
+    scale, keys = comparison.scale, comparison.distinct_statistics(PAPER_STATISTICS)
     panels: dict[str, list[Line]] = {HEADINGS[key]: [] for key in keys}
     for one in comparison.drawn:
         steps, points = comparison.curves(one)
@@ -159,6 +149,11 @@ def _differences(page: Page, comparison: Comparison, styles: SeriesStyles) -> No
         )
         if not all_pairs:
             caption += "Shown are the leader against each series, and each against the next. "
+        if any(chances[pair].value in (0, 1) for pair in tested):
+            caption += (
+                "P(A beats B) is 0 or 1, with no error, wherever the two series' runs do not overlap. From few runs "
+                "that is no certainty. "
+            )
     if len(tested) < len(rows):
         caption += "Pairs that cannot be tested are only in the files: a test takes two or more runs of every game."
     header = ["A", "B", f"A − B, {method.statistic_name}", "Corrected p", "Verdict", "P(A beats B)"]

@@ -10,11 +10,10 @@ from fewframes.config.wording import assignments, counted, listed
 from fewframes.evaluation.scales import HUMAN_SCALE, Scale
 from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.series import SCORE_RULE, Series
-from fewframes.report.comparisons import Comparison
+from fewframes.report.comparisons import FEW_RUNS, Comparison
 from fewframes.report.page import Note, Statement
 from fewframes.report.protocols import Difference, protocol_differences
 
-_FEW_RUNS = 5
 _MOST_ITEMS = 8
 _GENERAL_PROTOCOL = [key for key in PROTOCOL if key.startswith("eval_")]
 
@@ -107,7 +106,7 @@ class FewRuns(Note):
 
     def __str__(self) -> str:
         return (
-            f"With fewer than {_FEW_RUNS} runs of a game, the intervals of {listed(self.names, _MOST_ITEMS)} are too "
+            f"With fewer than {FEW_RUNS} runs of a game, the intervals of {listed(self.names, _MOST_ITEMS)} are too "
             "narrow. The standard errors and the tests allow for that."
         )
 
@@ -193,7 +192,7 @@ def _about_runs(comparison: Comparison) -> Iterator[Statement]:
     fewest = {one: min(comparison.run_counts(one)) for one in comparison.measured}
     if single := [one for one, count in fewest.items() if count == 1]:
         yield SingleRuns(_names(single))
-    if few := [one for one, count in fewest.items() if 1 < count < _FEW_RUNS]:
+    if few := [one for one, count in fewest.items() if 1 < count < FEW_RUNS]:
         yield FewRuns(_names(few))
 
 

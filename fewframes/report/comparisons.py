@@ -33,6 +33,7 @@ MOST_CURVE_POINTS = 41
 _MOST_SEEDS_TO_STATE = 1_000
 # For what is drawn at many points, or for many pairs. It is rliable's number for those.
 FEWER_RESAMPLES = 2_000
+FEW_RUNS = 5  # With fewer runs of a game, bootstrap intervals are much too narrow.
 
 
 class Verdict(Enum):
@@ -163,6 +164,15 @@ class Comparison:
                 measured = self.method.over_training(series, self.games, steps, keys)
                 self._curves[series] = steps, {key: [one.estimate for one in measured[key]] for key in keys}
         return self._curves[series]
+
+    def distinct_statistics(self, statistics: Sequence[str]) -> list[str]:
+        """Those that do not merely repeat another, as a median does the mean when there are only one or two games."""
+        games, chosen = len(self.games), self.method.statistic
+        most_runs = max(sum(self.run_counts(one)) for one in self.series)
+        same_as_mean = {"mean": True, "median": games < 3, "p20": games < 2, "iqm": most_runs < 4}
+        alike = [key for key in statistics if same_as_mean.get(key)]
+        repeats = set(alike) - {chosen if chosen in alike else alike[0]}
+        return [key for key in statistics if key not in repeats and (games > 1 or key != "optimality_gap")]
 
     def run_counts(self, series: Series) -> list[int]:
         return [len(series.runs[game]) for game in self.games or self.common_games]

@@ -17,6 +17,7 @@ from fewframes.evaluation.statistics.aggregates import STATISTICS
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES
 from fewframes.report.comparisons import FEWER_RESAMPLES, Comparison, Method
 from fewframes.report.page import Page
+from fewframes.report.pairing import changes_from_preset
 from fewframes.report.published_section import original_200m, zoo_finals
 from fewframes.report.tables import Table, Value
 
@@ -94,13 +95,17 @@ def add_data_section(page: Page, scores: Scores, comparisons: Sequence[Compariso
 
 def _described(series: Series) -> list[Value]:
     # Outside Atari, ALE's settings have fixed values that mean nothing. Sticky actions are MinAtar's too.
-    meaningless = environment_defaults(next(iter(series.runs))).keys() - {"sticky_actions"}
+    defaults = environment_defaults(next(iter(series.runs)))
+    meaningless = defaults.keys() - {"sticky_actions"}
     protocol = {key: value for key, value in series.protocol.items() if key not in (SCORE_RULE, *meaningless)}
     runtime = (
         {}
         if series.from_file
         else {key: series.settings[key] for key in ("runtime", "actors", "plugins") if key in series.settings}
     )
+    changes = changes_from_preset(series)
+    if "plugins" in runtime:  # They are measured from the regime, which does not know what the game itself sets.
+        changes = {key: value for key, value in changes.items() if (key, value) not in defaults.items()}
     return [
         series.name,
         series.source,
@@ -109,7 +114,7 @@ def _described(series: Series) -> list[Value]:
         sum(map(len, series.runs.values())),
         series.protocol.get(SCORE_RULE, "not stated"),
         assignments(protocol) or "not stated",
-        assignments(runtime | {key: value for key, value in series.changes.items() if key not in protocol}),
+        assignments(runtime | {key: value for key, value in changes.items() if key not in protocol}),
     ]
 
 

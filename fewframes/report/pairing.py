@@ -42,7 +42,7 @@ def _names_budget(text: str, series: Series) -> bool:
     return text.lower() == series.regime or series.budget_steps in (read_count(text), read_budget_steps(text))
 
 
-def _changes(series: Series) -> dict[str, Any]:
+def changes_from_preset(series: Series) -> dict[str, Any]:
     """The settings that depart from its preset. A plugin's preset is not known here, so the regime's stands in."""
     if series.from_file or (series.algorithm in ALGORITHMS and "plugins" not in series.settings):
         return series.changes
@@ -55,7 +55,7 @@ def _changes(series: Series) -> dict[str, Any]:
 
 
 def _learning_changes(series: Series) -> dict[str, Any]:
-    return {key: value for key, value in _changes(series).items() if key not in PROTOCOL}
+    return {key: value for key, value in changes_from_preset(series).items() if key not in PROTOCOL}
 
 
 def _own_changes(series: Series, peers: Sequence[Series]) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def _pairing_rules(peers: Mapping[Series, Sequence[Series]]) -> list[Callable[[S
 
     def name_and_settings(one: Series) -> Hashable:
         origin = [one.settings.get(key) for key in _ORIGIN]
-        return name_key(one), one.from_file, str(origin), str(sorted(_changes(one).items()))
+        return name_key(one), one.from_file, str(origin), str(sorted(changes_from_preset(one).items()))
 
     def qualified_name(one: Series) -> Hashable:
         return (name_key(one), one.qualifier) if one.qualifier else None

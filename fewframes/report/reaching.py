@@ -124,7 +124,7 @@ def add_reaching(page: Page, group: ScaleGroup, target: Target | None, styles: S
         return
     page.section(f"samples{group.suffix}", f"{group.prefix}Samples needed")
     if target is None:
-        page.paragraph("There is no single Dueling series to be the target. `--reference NAME` chooses another.")
+        page.paragraph("Give `--reference NAME` to count the steps that each series needs to reach that one's score.")
         return
     if not rivals:
         page.paragraph(f"The samples needed to reach {target.description} are not known: no other series has curves.")

@@ -42,7 +42,7 @@ class HeldOut(Statement):
     def __str__(self) -> str:
         return (
             f"Settings were chosen on {seeds_in_words(self.selecting)}, and every series is scored on "
-            f"{seeds_in_words(self.confirming)} alone."
+            f"{seeds_in_words(self.confirming)} alone. Counts of seeds leave out those that chose."
         )
 
 

@@ -80,6 +80,12 @@ class Tuning:
         return point_of(self.candidates[0].series).base
 
     @property
+    def values_tried(self) -> dict[str, list[str]]:
+        """By swept setting, its values among the candidates."""
+        items = dict.fromkeys(item for one in self.candidates for item in point_of(one.series).values.items())
+        return {same[0][0]: [str(value) for _, value in same] for same in grouped(items, lambda item: item[0])}
+
+    @property
     def best(self) -> Candidate:
         return best_of(self.candidates)
 

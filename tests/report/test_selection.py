@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fewframes import InputError
+from fewframes import InputError, write_report
 from fewframes.report import selection as choosing
 from fewframes.report.comparisons import Method, compare
 from fewframes.report.rankings import across_regimes
@@ -37,6 +37,18 @@ def test_the_best_on_the_selecting_seeds_is_reported_on_the_others_even_if_it_lo
     assert selection.seeds == choosing.HeldOut(["0", "1"], ["2", "3"])
     assert caveats_of(selection) == [UnequalTuning({"c51": 1, "dqn": 2})]
     assert returns_of(scores) == returns
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_report_gives_the_values_tried_and_a_plugins_own_settings(tmp_path):
+    plugin = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}], "algorithm": "mine"}
+    for n_step in (1, 3):
+        for seed in (0, 1):
+            options = {"regime": "minatar-20k", "extra": plugin | {"variant": f"mine+n_step={n_step}"}}
+            write_run(tmp_path / "runs" / f"{n_step}-{seed}", "dqn", BREAKOUT, seed, n_step, n_step=n_step, **options)
+    write_report(tmp_path / "runs", tmp_path / "report", select_seeds=[0])
+    assert "tried were: steps per return (n) 1 and 3." in (tmp_path / "report/paper/methods.md").read_text("utf-8")
+    assert (tmp_path / "report/tables/series.csv").read_text("utf-8").strip().endswith('plugins=abababab, n_step=3"')
 
 
 @pytest.mark.parametrize("later", [1, 1000])

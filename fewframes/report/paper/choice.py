@@ -9,7 +9,7 @@ from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
 from fewframes.evaluation.scores.names import algorithm_key, grouped, may_be_compared
 from fewframes.evaluation.scores.series import Series, as_text
-from fewframes.report.comparisons import Comparison
+from fewframes.report.comparisons import FEW_RUNS, Comparison
 from fewframes.report.paper.citations import built_in_agent
 
 MOST_SERIES_BY_DEFAULT = 8
@@ -39,8 +39,14 @@ class Shown:
         return [one for one in self.labels if not one.from_file]
 
     def statistics(self, most: int) -> list[str]:
-        """The statistic that ranks, and then the usual ones."""
-        return list(dict.fromkeys([self.comparison.method.statistic, "iqm", "median", "mean", "optimality_gap"]))[:most]
+        """The statistic that ranks, and then the usual ones that do not repeat it."""
+        usual = dict.fromkeys([self.comparison.method.statistic, "iqm", "median", "mean", "optimality_gap"])
+        return self.comparison.distinct_statistics(list(usual))[:most]
+
+    @property
+    def has_few_runs(self) -> bool:
+        """Whether some series has an interval from so few runs that it is too narrow."""
+        return any(1 < min(self.comparison.run_counts(one)) < FEW_RUNS for one in self.labels)
 
 
 def base_of(series: Series) -> str:

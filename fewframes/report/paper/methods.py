@@ -2,9 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from fewframes.config.games import ATARI_57, ATARI_100K, CATCH, FRAMES_PER_STEP, MINATAR_IDS, is_gymnasium_id
+from fewframes.config.games import (
+    ATARI_57,
+    ATARI_100K,
+    CATCH,
+    FRAMES_PER_STEP,
+    MINATAR_IDS,
+    MINATAR_STICKY_PROBABILITY,
+    STICKY_PROBABILITY,
+    is_gymnasium_id,
+)
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import assignments, counted, listed
 from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
@@ -12,13 +21,13 @@ from fewframes.evaluation.scores.divergences import divergence_sentences, named_
 from fewframes.evaluation.scores.names import algorithm_key, grouped
 from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES
-from fewframes.report.comparisons import FEWER_RESAMPLES
+from fewframes.report.comparisons import FEW_RUNS, FEWER_RESAMPLES
 from fewframes.report.lost_runs import count_fates
 from fewframes.report.markup import latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown, base_of
 from fewframes.report.paper.citations import WORKS, built_in_agent
 from fewframes.report.paper.results import p_values_against_first
-from fewframes.report.paper.settings_table import value_text
+from fewframes.report.paper.settings_table import setting_name, value_text
 
 # In a sentence, keys between two null characters are a citation. No name can hold one.
 _CITATION = re.compile(r" \0([a-z0-9,]+)\0")
@@ -33,10 +42,12 @@ class SeedSelection:
     Attributes:
         selected_on_seeds: The seeds on which each sweep's best setting was picked.
         settings_tried: By a chosen series' name, the number of settings that it was chosen from.
+        values_tried: By a chosen series' name, the values of each swept setting.
     """
 
     selected_on_seeds: Sequence[str]
     settings_tried: Mapping[str, int]
+    values_tried: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -139,6 +150,14 @@ def _run_counts(series: Series) -> str:
     return str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
 
 
+def _sticky_actions(series: Series) -> str:
+    if not series.settings["sticky_actions"]:
+        return "off"
+    chances = {MINATAR_STICKY_PROBABILITY for game in series.runs if game in MINATAR_IDS}
+    chances |= {STICKY_PROBABILITY for game in series.runs if not is_gymnasium_id(game)}
+    return f"on with probability {listed(sorted(chances))}" if chances else "on"
+
+
 def _training(shown: Shown) -> Iterator[str]:
     if not (trained := shown.trained):
         return
@@ -156,7 +175,7 @@ def _training(shown: Shown) -> Iterator[str]:
     yield f"{subject} trained with fewframes for {setting('steps')} agent steps{frames}, {runs} per game."
 
     if any(_is_atari(game) or game in MINATAR_IDS for game in games):
-        sticky = _by_series(shown, trained, lambda one: "on" if one.settings["sticky_actions"] else "off")
+        sticky = _by_series(shown, trained, _sticky_actions)
         sentence = f"Sticky actions{_cite('machado2018revisiting')} were {sticky}"
         if any(map(_is_atari, games)) and any(one.settings["noop_max_frames"] for one in trained):
             noops = _by_series(shown, trained, lambda one: str(one.settings["noop_max_frames"]))
@@ -209,10 +228,21 @@ def _tuning(shown: Shown, selection: SeedSelection | None) -> Iterator[str]:
         if not any(run.seed in seeds for one in tuned for runs in one.runs.values() for run in runs):
             sentence += "; their results are from other seeds alone"
         yield f"{sentence}."
+        yield from _values_tried(shown, tuned, selection)
     # A sweep's only point may have been selected at another budget.
     unswept = [one for one in shown.trained if not SweepPoint.parse(one.label).values]
     if untuned := [shown.labels[one] for one in unswept if one not in tuned]:
         yield f"No selection was made for {listed(untuned, _ALL)}."
+
+
+def _values_tried(shown: Shown, tuned: Sequence[Series], selection: SeedSelection) -> Iterator[str]:
+    def grid(series: Series) -> str:
+        values = selection.values_tried.get(series.name, {})
+        return "; ".join(f"{setting_name(key)} {listed(tried, _ALL)}" for key, tried in values.items())
+
+    for same in grouped(filter(grid, tuned), grid):
+        whose = "" if len(same) == len(tuned) else f" for {listed((shown.labels[one] for one in same), _ALL)}"
+        yield f"The values tried{whose} were: {grid(same[0])}."
 
 
 def _scale(shown: Shown, selection: SeedSelection | None) -> Iterator[str]:
@@ -223,16 +253,22 @@ def _scale(shown: Shown, selection: SeedSelection | None) -> Iterator[str]:
     if scale is HUMAN_SCALE:
         yield f"{sentence} a human is 1, with the figures of DQN Zoo{_cite('quan2020dqnzoo')}."
     elif scale.reference_name == BEST_SERIES:
-        agents = "selected or untuned agent on the other seeds" if selection else "agent in our experiments"
-        yield f"{sentence} the best mean final score of any {agents}, shown or not, is 1."
-    elif len(comparison.games) <= _MOST_GAMES_BY_NAME:
-        anchors = [(_game_name(game), *scale.anchors[game]) for game in comparison.games]
-        pairs = "; ".join(f"{game}: {low:g} and {high:g}" for game, low, high in anchors).replace(" -", " −")
-        yield f"{sentence} a fixed reference is 1 ({pairs})."
+        yield f"{sentence} the best mean final score is 1{_anchors(shown)}."
+        yield f"That best is among all our agents, shown or not{', after selection' if selection else ''}."
     else:
-        yield f"{sentence} a fixed reference is 1."
+        yield f"{sentence} a fixed reference is 1{_anchors(shown)}."
     if without := [game for game in shown.games if game not in comparison.games]:
         yield f"Aggregates are over {counted(len(comparison.games), 'game')}, and leave out {_some(without)}."
+
+
+def _anchors(shown: Shown) -> str:
+    """The raw scores that 0 and 1 stand for, in brackets, unless the games are too many to list."""
+    games, scale = shown.comparison.games, shown.comparison.scale
+    if len(games) > _MOST_GAMES_BY_NAME:
+        return ""
+    anchors = [(_game_name(game), *scale.anchors[game]) for game in games]
+    pairs = "; ".join(f"{game}: {low:g} and {high:g}" for game, low, high in anchors)
+    return f" ({pairs})".replace(" -", " −")
 
 
 def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
@@ -250,6 +286,8 @@ def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
         has_curves = any(len(one.curve_steps(s.comparison.games)) > 1 for s in measured for one in s.labels)
         resamples = f"{RESAMPLES:,} resamples" + (f"; {FEWER_RESAMPLES:,} for curves" if has_curves else "")
         yield f"Intervals are 95% percentile intervals of a bootstrap that redraws runs within each game ({resamples})."
+    if any(shown.has_few_runs for shown in measured):
+        yield f"From fewer than {FEW_RUNS} runs per game they are too narrow, so a gap between two is no test."
     if min(fewest_runs) == 1:
         yield "An agent with a single score on some game has no interval."
     if any(map(p_values_against_first, measured)):

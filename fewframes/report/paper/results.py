@@ -12,7 +12,7 @@ from fewframes.config.wording import counted
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
 from fewframes.evaluation.statistics.differences import SIGNIFICANCE
-from fewframes.report.comparisons import STATISTIC_NAMES, Verdict, standard_error, thinned
+from fewframes.report.comparisons import FEW_RUNS, STATISTIC_NAMES, Verdict, standard_error, thinned
 from fewframes.report.markup import latex, latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown
 from fewframes.report.paper.figures import WIDTHS_INCHES, curves_figure, intervals_figure
@@ -65,6 +65,7 @@ def _aggregate_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigur
     caption = f"{scale} scores over training, on {counted(len(comparison.games), 'game')}."
     if any(not math.isnan(line.low[-1]) for line in lines):
         caption += " Bands are pointwise 95% intervals."
+    caption += _caveats(shown)
     column = curves_figure({"": lines}, f"{scale}\nscore ({STATISTIC_NAMES[statistics[0]]})", WIDTHS_INCHES["column"])
     yield PaperFigure("curves", "column", caption, column)
     yield PaperFigure("curves", "page", caption, curves_figure(panels, f"{scale}\nscore", WIDTHS_INCHES["page"]))
@@ -88,7 +89,17 @@ def _final_caption(shown: Shown) -> str:
     comparison = shown.comparison
     caption = f"Final {comparison.scale.name} scores on {counted(len(comparison.games), 'game')}"
     has_intervals = any(min(comparison.run_counts(one)) > 1 for one in shown.labels)
-    return f"{caption}, with 95% intervals." if has_intervals else f"{caption}."
+    return (f"{caption}, with 95% intervals." if has_intervals else f"{caption}.") + _caveats(shown)
+
+
+def _caveats(shown: Shown) -> str:
+    """What a reader who sees only the caption would otherwise get wrong."""
+    text = ""
+    if len(shown.comparison.games) < 3 and "median" in shown.statistics(4):
+        text += " The median is over games, so here it equals the mean."
+    if shown.has_few_runs:
+        text += f" From fewer than {FEW_RUNS} runs per game, intervals are too narrow."
+    return text
 
 
 def _game_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
@@ -119,7 +130,7 @@ def p_values_against_first(shown: Shown) -> dict[Series, float]:
 
 
 def results_table(shown: Shown) -> PaperTable:
-    """Two statistics of each series. A dagger marks a supported difference from the first series."""
+    """Up to two statistics of each series. A dagger marks a supported difference from the first series."""
     comparison, statistics, p_values = shown.comparison, shown.statistics(2), p_values_against_first(shown)
     estimates = {one: [comparison.measured[one][key].estimate for key in statistics] for one in shown.labels}
     decimals = 3 if all(abs(estimate.value) < 0.5 for row in estimates.values() for estimate in row) else 2
@@ -130,15 +141,16 @@ def results_table(shown: Shown) -> PaperTable:
     header, note = ["Agent", *map(_heading, statistics)], ""
     if p_values:
         first, statistic = next(iter(shown.labels.values())), comparison.method.statistic_name
-        note = f"No {statistic} differs significantly from that of {first}"
-        if min(p_values.values()) < SIGNIFICANCE:
-            note = f"†The {statistic} differs from that of {first}"
-        note += f" (corrected p < {SIGNIFICANCE})."
+        if (smallest := min(p_values.values())) < SIGNIFICANCE:
+            note = f"†The {statistic} differs from that of {first} (corrected p < {SIGNIFICANCE})."
+        else:
+            note = f"No {statistic} differs significantly from that of {first} (smallest corrected p = {smallest:.3f})."
 
     # The names get what the numbers leave of the line.
-    numbers_em = sum(1 + max(_width_em(row[column]) for row in [header, *rows]) for column in (1, 2))
+    numbers_em = sum(1 + max(_width_em(row[column]) for row in [header, *rows]) for column in range(1, len(header)))
+    number_columns = r"@{\quad}r" * len(statistics)
     lines = [
-        rf"\begin{{tabular}}{{@{{}}p{{\dimexpr\linewidth-{numbers_em:.1f}em}}@{{\quad}}r@{{\quad}}r@{{}}}}",
+        rf"\begin{{tabular}}{{@{{}}p{{\dimexpr\linewidth-{numbers_em:.1f}em}}{number_columns}@{{}}}}",
         r"\toprule",
         " & ".join(map(latex, header)) + r" \\",
         r"\midrule",
@@ -146,7 +158,7 @@ def results_table(shown: Shown) -> PaperTable:
         r"\bottomrule",
     ]
     if note:
-        lines.append(whole_row(3, latex_with_breaks(note)))
+        lines += [r"\addlinespace[2pt]", whole_row(len(header), latex_with_breaks(note))]
     text = Table(header, rows).to_markdown() + (f"\n{markdown(note)}\n" if note else "")
     return PaperTable("results", _final_caption(shown), small_tabular(lines), text)
 

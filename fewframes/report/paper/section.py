@@ -79,7 +79,9 @@ def add_paper_section(
 
 def _described(selection: Selection) -> SeedSelection:
     tried = {tuning.best.series.name: selection.settings_tried(tuning) for tuning in selection.tunings}
-    return SeedSelection(selection.seeds.selecting, tried)
+    # A setting of which no run finished is no candidate, so its sweep's list would be short.
+    values = {one.best.series.name: one.values_tried for one in selection.tunings if not selection.unfinished[one.base]}
+    return SeedSelection(selection.seeds.selecting, tried, values)
 
 
 def _add_results(page: Page, shown: Shown, styles: SeriesStyles, is_named: bool) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from fewframes.config.applicability import environment_defaults
+from fewframes.config.games import MINATAR_IDS
 from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.config.warnings import NEEDS
 from fewframes.evaluation.scores.curves_file import without_folders
@@ -58,6 +59,10 @@ _MEANING_OF_ZERO["replay_capacity_steps"] = "unlimited"
 _WORDS = {"adam": "Adam", "rmsprop": "RMSProp", "kl": "KL divergence", "xavier": "Xavier", "launchpad": "Launchpad"}
 
 
+def setting_name(key: str) -> str:
+    return _NAMES.get(key, "plugin hash" if key == "plugins" else key)
+
+
 def value_text(key: str, value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -82,7 +87,10 @@ def _in_effect(series: Series, everyone: list[Series]) -> dict[str, Any]:
     if settings.target_ema_rate:
         idle.add("target_period_updates")
     idle |= set.intersection(*(set(environment_defaults(game)) for game in series.runs)) - {"torso", "sticky_actions"}
-    return {key: value for key, value in series.settings.items() if key not in (*idle, *_NOT_LISTED)}
+    in_effect = {key: value for key, value in series.settings.items() if key not in (*idle, *_NOT_LISTED)}
+    if in_effect.get("torso") == "auto" and set(series.runs) <= set(MINATAR_IDS):
+        in_effect["torso"] = "one 3x3 convolution"
+    return in_effect
 
 
 def _is_unused(key: str, value: Any) -> bool:
@@ -99,7 +107,7 @@ def settings_table(shown: Shown) -> PaperTable:
         values = {one: own[key] for one, own in settings.items() if key in own}
         if not values:
             continue
-        name = _NAMES.get(key, "plugin hash" if key == "plugins" else key)
+        name = setting_name(key)
         usual, count = Counter(values.values()).most_common(1)[0]
         is_shared = count > len(settings) / 2 and not _is_unused(key, usual)
         if key not in _NAMES and len(values) < len(settings):  # One plugin's option is not the others' setting.

@@ -89,6 +89,33 @@ def test_minatar_has_its_own_citation_and_none_of_ataris_settings(tmp_path):
     assert not re.search("4 frames|no-op|DQN Zoo|life loss", text, re.IGNORECASE)
 
 
+@pytest.mark.parametrize(
+    ("game", "regime", "expected"), [(BREAKOUT, "minatar-20k", "0.1."), ("pong", "100k", "0.25, and")]
+)
+def test_sticky_actions_come_with_the_games_own_probability(tmp_path, game, regime, expected):
+    write_series(tmp_path, "dqn", 5, games=[game], seeds=[0], regime=regime, sticky_actions=True)
+    scores = read(tmp_path)
+    assert f"were on with probability {expected}" in write_methods(show(scores), scores, None).to_markdown()
+
+
+@pytest.mark.parametrize(("runs", "too_narrow"), [(1, False), (2, True), (4, True), (5, False)])
+def test_a_reader_of_the_paper_is_told_of_intervals_from_few_runs(tmp_path, runs, too_narrow):
+    write_series(tmp_path, "dqn", 0.5, seeds=range(runs))
+    scores = read(tmp_path)
+    (shown,) = show(scores)
+    assert ("too narrow" in results_table(shown).caption) == too_narrow
+    assert ("too narrow" in write_methods([shown], scores, None).to_markdown()) == too_narrow
+
+
+def test_no_column_repeats_another_and_the_note_has_the_real_p(tmp_path):
+    for algorithm, level in (("dqn", 0.5), ("c51", 0.501)):
+        write_series(tmp_path, algorithm, level, games=["pong"])
+    (shown,) = show(read(tmp_path))
+    table, (p,) = results_table(shown), shown.comparison.p_values.values()
+    assert table.markdown.startswith("| Agent | Median |\n") and "equals the mean" in table.caption
+    assert p > 0.05 and f"smallest corrected p = {p:.3f}" in table.markdown
+
+
 def test_the_settings_are_the_shared_ones_and_each_agents_own(shown):
     table = settings_table(shown[0])
     cells = dict(re.findall(r"^\| (.+?) \| (.+?) \|$", table.markdown, re.MULTILINE))
