@@ -19,6 +19,13 @@ if ! uv --version >/dev/null 2>&1; then
   tools=$(mktemp -d)
   trap 'rm -rf "$tools"' EXIT
   if ! python3 -m pip --version >/dev/null 2>&1; then
+    if [[ -n ${VIRTUAL_ENV:-} ]]; then
+      echo "Error: the active environment $VIRTUAL_ENV has neither uv nor pip. Run \`deactivate\` first." >&2
+      exit 2
+    elif ! command -v sudo >/dev/null; then
+      echo "Error: this machine has neither uv nor pip, and no sudo to install them with. Install either one." >&2
+      exit 2
+    fi
     # A VM's own updates hold the package locks for its first minutes. Only `install` can be told to wait for them.
     tries=1
     until sudo apt-get update -q; do

@@ -33,6 +33,20 @@ def test_the_installer_waits_for_apts_lock_but_not_for_ever(tmp_path, failures, 
     assert ("python3-pip" in calls[-1]) == (status == 0)
 
 
+@pytest.mark.parametrize(("variables", "cause"), [({"VIRTUAL_ENV": "/some/venv"}, "deactivate"), ({}, "no sudo")])
+def test_the_installer_does_not_wait_for_an_apt_that_cannot_help(tmp_path, capfd, variables, cause):
+    cloud = Cloud(tmp_path / "cloud")
+    (cloud.bin / "uv").unlink()
+    cloud.script("python3", "false")
+    cloud.script("sleep", RECORD)
+    if variables:
+        cloud.script("sudo", RECORD)
+    else:
+        (cloud.bin / "sudo").unlink(missing_ok=True)
+    assert bash(cloud, DEPLOY / "install.sh", "cpu", tmp_path / "environment", **variables) == (2, [])
+    assert cause in capfd.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("doctor", "healthy", "status", "doctor_calls"),
     [("yes", True, 0, 1), ("yes", False, 1, 1), ("no", False, 0, 0), ("maybe", True, 2, 0)],
