@@ -9,6 +9,7 @@ from rich.console import ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from fewframes.config.games import is_gymnasium_id
 from fewframes.config.names import printable
 from fewframes.config.wording import counted, format_duration, short_number
 from fewframes.dashboard.study_view import Member, StudyView
@@ -95,8 +96,10 @@ def _grid(study: StudyView, width: int) -> Iterator[Text]:
 
     games = list(map(printable, study.games))
     longest_game = max(map(cell_len, games), default=0)
+    # Atari's names may be cut short. Gymnasium's ids may differ only in their last character.
+    least_width = longest_game if any(map(is_gymnasium_id, study.games)) else min(longest_game, _LEAST_GAME_WIDTH)
     yield Text(f"\n{_LEGEND}", "dim")
-    for index, block in enumerate(_blocks(columns, width - min(longest_game, _LEAST_GAME_WIDTH))):
+    for index, block in enumerate(_blocks(columns, width - least_width)):
         spare = width - longest_game - sum(column[0].cell_len for column in block)
         gap = min(3, max(1, spare // len(block)))
         game_width = max(1, min(longest_game, longest_game + spare - len(block)))

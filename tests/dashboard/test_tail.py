@@ -93,6 +93,14 @@ def test_every_cell_of_a_wide_study_is_shown_whole(tmp_path):
     assert "\x1b" not in shown
 
 
+def test_a_wide_study_keeps_the_version_of_a_gymnasium_id(tmp_path):
+    games = ["MinAtar/Breakout-v0", "MinAtar/Breakout-v1"]
+    for algorithm in ALGORITHMS:
+        for game in games:
+            make_run(tmp_path, algorithm, game)
+    assert {line.split()[0] for line in screen(tmp_path).splitlines() if line.startswith("MinAtar")} == set(games)
+
+
 def test_tail_loads_no_numerical_library(tmp_path, run):
     timed = [sys.executable, "-X", "importtime", *command("tail", tmp_path, "--once")[1:]]
     loaded = set(re.findall(r"\| +(\w+)", subprocess.run(timed, capture_output=True, text=True, check=True).stderr))

@@ -4,7 +4,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from fewframes.config.games import human_normalized
+from fewframes.config.games import folder_name, human_normalized
 from fewframes.config.resolve import resolve
 from fewframes.runs.files import write_json, write_rows
 from fewframes.runs.folder import RunFolder
@@ -55,7 +55,7 @@ def evaluation_row(game, step, score, final=False):
 
 def make_run(study, series="dqn", game="pong", seed=0, score=None, overrides=None, algorithm=None, **status):
     """A run's records without the training: finished if it has a score, and otherwise run by this process."""
-    run = RunFolder(study / series / game / f"seed-{seed}")
+    run = RunFolder(study / series / folder_name(game) / f"seed-{seed}")
     run.path.mkdir(parents=True, exist_ok=True)
     settings = resolve(algorithm or series, game, seed=seed, runtime="embedded", device="cpu", overrides=overrides)
     write_json(run.config_path, {"format_version": 1, "plugins": [], **settings.model_dump()}, durable=False)
