@@ -17,6 +17,7 @@ from scripts.results.minatar import FEW, MANY
 from scripts.results.records import RESULTS, ROOT, minatar_halves
 
 PAGES = [ROOT / "README.md", DOCS / "results.md"]
+_CAPTION = "*The IQM over five MinAtar games, ± one standard error. 0 is random play, and 1 is each game's best agent.*"
 
 
 def _complete_runs() -> list[Path]:
@@ -48,7 +49,9 @@ def answer(images: str) -> str:
         if not half.is_complete
     ]:
         sentences.append(f"The `minatar` study has no answer yet for {' or '.join(unfinished)}.")
-    figure = f"\n![Each agent's IQM on MinAtar]({images}/minatar-answer.png)\n" if comparisons else ""
+        if comparisons:
+            sentences.append("Those runs will change the scale, and so may change this verdict.")
+    figure = f"\n![Each agent's IQM on MinAtar]({images}/minatar-answer.png)\n\n{_CAPTION}\n" if comparisons else ""
     return f"{textwrap.fill(' '.join(sentences), 120, break_on_hyphens=False)}\n{figure}"
 
 
