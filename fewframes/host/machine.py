@@ -50,12 +50,24 @@ def usable_cores() -> int:
     return len(_usable_core_ids())
 
 
-def processor_field(name: str) -> str:
+def _processor_fields(root: Path = Path("/")) -> dict[str, str]:
     try:
-        lines = Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines()
+        lines = (root / "proc/cpuinfo").read_text(encoding="utf-8").splitlines()
     except OSError:
         lines = []
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith(name)), architecture())
+    pairs = (line.partition(":") for line in reversed(lines))  # Reversed, so that the first core's values stand.
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def processor_field(name: str) -> str:
+    return _processor_fields().get(name, architecture())
+
+
+def processor_generation(root: Path = Path("/")) -> str:
+    """Generations round differently, and a cloud may give them all one name, such as "AMD EPYC"."""
+    fields = _processor_fields(root)
+    x86_and_arm = ("cpu family", "model", "CPU implementer", "CPU part")
+    return ", ".join(f"{name} {fields[name]}" for name in x86_and_arm if name in fields) or architecture()
 
 
 def _accelerator_ids(platform: str) -> tuple[str, ...]:

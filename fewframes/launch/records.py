@@ -11,7 +11,7 @@ from fewframes.config.games import MINATAR_IDS, is_gymnasium_id
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.settings import Settings
 from fewframes.host.devices import gpu_names
-from fewframes.host.machine import processor_field, usable_cores
+from fewframes.host.machine import processor_field, processor_generation, usable_cores
 from fewframes.host.xla import xla_flags
 from fewframes.runs.folder import FORMAT_VERSION, RunFolder
 from fewframes.runs.run_config import RunConfig
@@ -50,6 +50,7 @@ def differences_from_first_start(config: RunConfig, settings: Settings, accelera
 
     then = flat(config.model_dump() | {"device": config.settings.device})
     now = flat(_surroundings(settings, accelerator))
+    then.setdefault("processor_generation", now["processor_generation"])  # Older runs did not record it.
     return "; ".join(f"{key} was {then.get(key)!r} and is now {now[key]!r}" for key in now if then.get(key) != now[key])
 
 
@@ -64,6 +65,7 @@ def _surroundings(settings: Settings, accelerator: str) -> dict[str, Any]:
         | {package: version(package) for package in packages},
         "machine": {
             "processor": processor_field("model name"),
+            "processor_generation": processor_generation(),
             "cores": usable_cores(),
             "gpu": gpu_names()[0] if accelerator == "gpu" else None,
         },

@@ -1,6 +1,6 @@
 import pytest
 
-from fewframes.host.machine import cgroup_limits
+from fewframes.host.machine import cgroup_limits, processor_generation
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,17 @@ def test_a_containers_limits_are_found(tmp_path, groups, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert cgroup_limits(tmp_path) == ([3], [4096])
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "generation"),
+    [
+        ("cpu family\t: 25\nmodel\t\t: 1\nmodel name\t: AMD EPYC\n", "cpu family 25, model 1"),
+        ("cpu family\t: 25\nmodel\t\t: 17\nmodel name\t: AMD EPYC\n", "cpu family 25, model 17"),
+        ("CPU implementer\t: 0x41\nCPU part\t: 0xd0c\n\nCPU part\t: 0xd05\n", "CPU implementer 0x41, CPU part 0xd0c"),
+    ],
+)
+def test_processors_of_one_name_are_told_apart(tmp_path, cpuinfo, generation):
+    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/cpuinfo").write_text(cpuinfo)
+    assert processor_generation(tmp_path) == generation

@@ -8,6 +8,7 @@ import pytest
 
 import fewframes
 from fewframes.config.settings import OLDER_RUNS, Settings
+from fewframes.launch.records import differences_from_first_start
 from fewframes.launch.training import request_for
 from fewframes.runs.files import write_json, write_rows
 from fewframes.runs.folder import RunFolder
@@ -62,6 +63,13 @@ def test_a_lost_final_score_or_point_of_the_curve_or_another_machine_does_not_co
     added = {"ale_mode": "default", "ale_difficulty": "default", "full_action_space": False}
     assert folder.evaluation_rows() == [rows[0], rows[2], rows[3] | {"protocol": rows[3]["protocol"] | added}]
     assert "cores was 999" in folder.status().resumed_with_changes[0]
+
+
+def test_another_processor_generation_is_named_only_if_the_run_recorded_one():
+    older = RunFolder(VERSION_1 / "finished").run_config()
+    newer = older.model_copy(update={"machine": older.machine | {"processor_generation": "cpu family 0"}})
+    assert "processor_generation" not in differences_from_first_start(older, older.settings, "cpu")
+    assert "processor_generation was 'cpu family 0'" in differences_from_first_start(newer, newer.settings, "cpu")
 
 
 def test_a_variant_may_be_a_number_as_in_the_first_release(tmp_path):
