@@ -70,9 +70,23 @@ def algorithms_list() -> str:
     return "".join(f"- `{name}`: {algorithm.summary}.\n" for name, algorithm in ALGORITHMS.items())
 
 
+def _resolved(regime: str, names: Sequence[str]) -> dict[str, Mapping[str, Any]]:
+    return {name: resolve(name, "pong", regime=regime).flat() for name in names}
+
+
 def algorithms_table(regime: str, *names: str) -> str:
-    columns = {name: resolve(name, "pong", regime=regime).flat() for name in names}
-    return _side_by_side(regime, REGIMES[regime], columns)
+    return _side_by_side(regime, REGIMES[regime], _resolved(regime, names))
+
+
+def changes_table(regime: str, *names: str) -> str:
+    """Like `algorithms_table`, without the settings that all these algorithms keep from `100k`."""
+    columns, usual = _resolved(regime, names), _resolved("100k", names)
+    changed = {
+        key: value
+        for key, value in REGIMES[regime].items()
+        if any(columns[name][key] != usual[name][key] for name in names)
+    }
+    return _side_by_side(regime, changed, columns)
 
 
 TABLES: dict[str, Callable[..., str]] = {
@@ -80,6 +94,7 @@ TABLES: dict[str, Callable[..., str]] = {
     "regimes": regimes_tables,
     "algorithms": algorithms_list,
     "compare": algorithms_table,
+    "changes": changes_table,
 }
 
 
