@@ -55,9 +55,17 @@ def answer(images: str) -> str:
     return f"{textwrap.fill(' '.join(sentences), 120, break_on_hyphens=False)}\n{figure}"
 
 
+def _answer_on_own_scale() -> str:
+    """The scale sets each game's weight, so readers should see how far the 20K verdict rests on it."""
+    alone = minatar.by_regime(fewframes.load_scores(minatar_halves()[FEW].finished).series)[FEW]
+    text = f"Scaling by the 20K runs alone weighs the games otherwise, and gives this: {minatar.budget_answer(alone)}"
+    return f"{textwrap.fill(text, 120, break_on_hyphens=False)}\n"
+
+
 def minatar_sections() -> str:
     sections = [minatar.budget_section(comparison) for comparison in _comparisons().values()]
     if MANY in _comparisons():
+        sections.insert(1, _answer_on_own_scale())
         sections.append("![Rank against steps within the 1M runs](images/minatar-ranks.png)\n")
     return "\n".join(sections)
 
