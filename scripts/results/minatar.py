@@ -36,7 +36,7 @@ class Duel:
 
 
 def by_regime(series: list[Series]) -> dict[str, Comparison]:
-    return {comparison.regime: comparison for comparison in compare(series, METHOD)} if series else {}
+    return {comparison.regime: comparison for comparison in compare(series, METHOD)}
 
 
 def duels(comparison: Comparison) -> list[Duel]:

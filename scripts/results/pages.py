@@ -14,21 +14,16 @@ from fewframes.report.comparisons import Comparison
 from scripts.doc_tables import DOCS, with_current_tables
 from scripts.results import atari, minatar
 from scripts.results.minatar import FEW, MANY
-from scripts.results.records import RESULTS, ROOT, minatar_halves
+from scripts.results.records import RESULTS, ROOT
 
 PAGES = [ROOT / "README.md", DOCS / "results.md"]
+_MINATAR = RESULTS / "minatar"
 _CAPTION = "*The IQM over five MinAtar games, ± one standard error. 0 is random play, and 1 is each game's best agent.*"
-
-
-def _complete_runs() -> list[Path]:
-    """A half is analysed only when it is whole, so that nobody can stop at a pleasing answer."""
-    return [run for half in minatar_halves().values() if half.is_complete for run in half.finished]
 
 
 @cache
 def _scores() -> Scores:
-    runs = _complete_runs()
-    return fewframes.load_scores(runs) if runs else Scores()
+    return fewframes.load_scores(_MINATAR)
 
 
 @cache
@@ -36,38 +31,38 @@ def _comparisons() -> dict[str, Comparison]:
     return minatar.by_regime(_scores().series)
 
 
+def _paragraph(text: str) -> str:
+    return f"{textwrap.fill(text, 120, break_on_hyphens=False)}\n"
+
+
 def answer(images: str) -> str:
     """`images` is the path from the page to the figures."""
-    comparisons = _comparisons()
-    sentences = [minatar.budget_answer(comparison) for comparison in comparisons.values()]
-    if comparisons.keys() == {FEW, MANY}:
-        sentences.append(minatar.ranks_answer(list(comparisons.values())))
-    sentences += divergence_sentences(named_divergences(_scores()))
-    if unfinished := [
-        f"`{regime}` ({len(half.finished)} of {half.planned} runs)"
-        for regime, half in minatar_halves().items()
-        if not half.is_complete
-    ]:
-        sentences.append(f"The `minatar` study has no answer yet for {' or '.join(unfinished)}.")
-        if comparisons:
-            sentences.append("Those runs will change the scale, and so may change this verdict.")
-    figure = f"\n![Each agent's IQM on MinAtar]({images}/minatar-answer.png)\n\n{_CAPTION}\n" if comparisons else ""
-    return f"{textwrap.fill(' '.join(sentences), 120, break_on_hyphens=False)}\n{figure}"
+    comparisons = [_comparisons()[FEW], _comparisons()[MANY]]
+    sentences = [
+        *map(minatar.budget_answer, comparisons),
+        minatar.ranks_answer(comparisons),
+        *divergence_sentences(named_divergences(_scores())),
+    ]
+    figure = f"![Each agent's IQM on MinAtar]({images}/minatar-answer.png)"
+    return f"{_paragraph(' '.join(sentences))}\n{figure}\n\n{_CAPTION}\n"
 
 
 def _answer_on_own_scale() -> str:
     """The scale sets each game's weight, so readers should see how far the 20K verdict rests on it."""
-    alone = minatar.by_regime(fewframes.load_scores(minatar_halves()[FEW].finished).series)[FEW]
-    text = f"Scaling by the 20K runs alone weighs the games otherwise, and gives this: {minatar.budget_answer(alone)}"
-    return f"{textwrap.fill(text, 120, break_on_hyphens=False)}\n"
+    runs = sorted(_MINATAR.glob(f"*@{FEW}/*/seed-*"))
+    verdict = minatar.budget_answer(minatar.by_regime(fewframes.load_scores(runs).series)[FEW])
+    return _paragraph(f"Scaling by the 20K runs alone weighs the games otherwise, and gives this: {verdict}")
 
 
 def minatar_sections() -> str:
-    sections = [minatar.budget_section(comparison) for comparison in _comparisons().values()]
-    if MANY in _comparisons():
-        sections.insert(1, _answer_on_own_scale())
-        sections.append("![Rank against steps within the 1M runs](images/minatar-ranks.png)\n")
-    return "\n".join(sections)
+    return "\n".join(
+        [
+            minatar.budget_section(_comparisons()[FEW]),
+            _answer_on_own_scale(),
+            minatar.budget_section(_comparisons()[MANY]),
+            "![Rank against steps within the 1M runs](images/minatar-ranks.png)\n",
+        ]
+    )
 
 
 def with_current_results(page: str) -> str:
@@ -81,7 +76,7 @@ def draw_figures() -> None:
     reports = [
         ([RESULTS / "der", RESULTS / "launchpad"], {"learning-curves": "game-curves-100k"}),
         ([RESULTS / "der-settings"], {"learning-curves-der-settings": "game-curves-100k-der"}),
-        (_complete_runs(), {"minatar-answer": "answer", "minatar-ranks": f"ranks-training-{MANY}"}),
+        ([_MINATAR], {"minatar-answer": "answer", "minatar-ranks": f"ranks-training-{MANY}"}),
     ]
     for runs, figures in reports:
         if wanted := figures.keys() & shown:

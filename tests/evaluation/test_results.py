@@ -1,8 +1,11 @@
 """The README and docs/results.md give the numbers that `results/` records."""
 
+import json
 import re
 import shutil
+from collections import defaultdict
 
+import numpy as np
 import pytest
 
 import fewframes
@@ -62,7 +65,28 @@ def test_a_report_counts_every_run():
 
 def test_the_minatar_runs_are_the_shipped_studys_and_would_not_be_made_again():
     plan = make_plan(load_study("minatar"), RESULTS / "minatar", Shard())
-    assert len(plan.keys) - len(plan.unfinished) == len(recorded_runs("minatar")) > 0
+    assert not plan.unfinished
+    assert len(plan.keys) == len(recorded_runs("minatar")) == 235
+
+
+def test_the_published_minatar_iqms_equal_plain_numpys():
+    scores = defaultdict(lambda: defaultdict(list))
+    for run in recorded_runs("minatar"):
+        final = json.loads((run / "evaluation.jsonl").read_text().splitlines()[-1])
+        scores[run.parents[1].name][run.parent.name].append(np.mean(final["returns"]))
+    games = sorted(scores["dqn@minatar-20k"])
+    returns = {series: np.array([by_game[game] for game in games]).T for series, by_game in scores.items()}
+    best = np.max([runs.mean(axis=0) for runs in returns.values()], axis=0)
+    sections = {budget: next(s for s in SECTIONS if s.startswith(f"## {budget} steps")) for budget in ("20K", "1M")}
+    random = np.array(re.search(r"\| Random \|(.*)\|", sections["1M"])[1].split("|"), float)
+    assert len(returns) == 11
+    for series, runs in returns.items():
+        agent, budget = series.split("@minatar-")
+        ordered = np.sort((runs - random) / (best - random), axis=None)
+        quarter = len(ordered) // 4
+        published = re.search(rf"\| `{agent}` \| ([\d.]+) ", sections[budget.upper()])[1]
+        # The page rounds both the IQM and the random scores.
+        assert ordered[quarter:-quarter].mean() == pytest.approx(float(published), abs=0.0007), series
 
 
 def test_only_finished_runs_are_collected_and_none_is_replaced(tmp_path):
