@@ -1,6 +1,7 @@
 """The whole Atari runs, each beside a published score."""
 
 from collections.abc import Callable
+from itertools import chain
 
 import fewframes
 from fewframes.evaluation.published import low_data_agents, paper_returns
@@ -22,7 +23,7 @@ def _mean(published: list[Series], label: str, game: str) -> float:
 
 
 _COLUMNS: dict[str, tuple[str, Callable[[str, str], float]]] = {
-    "paper": ("The paper's Table 2", lambda agent, game: _mean(paper_returns(), agent, game)),
+    "paper": ("Table 2", lambda agent, game: _mean(paper_returns(), agent, game)),
     "published": ("Published", lambda agent, game: _mean(low_data_agents(), agent, game)),
     "rerun": ("Mean re-run", lambda agent, game: _mean(low_data_agents(), f"{agent} (2021 re-run)", game)),
     "lowest": ("Lowest re-run", lambda agent, game: _LOWEST_RERUNS[agent][game]),
@@ -33,13 +34,14 @@ def _score(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1}f}"
 
 
-def runs_table(study: str, *columns: str) -> str:
-    """A row for each run of results/STUDY.toml. The columns are keys of `_COLUMNS`."""
+def runs_table(study: str, *published: str) -> str:
+    """results/STUDY.toml by game. Each agent's score is followed by the `published` ones, keys of `_COLUMNS`."""
     series = {one.algorithm: one for one in fewframes.load_scores(RESULTS / study).series}
-    rows = []
+    rows: dict[str, list[str]] = {}
+    headings: dict[str, list[str]] = {}
     for agent, game, _ in load_study(str(RESULTS / f"{study}.toml")).grid.run_keys():
         (score,) = series[agent].returns(game)
-        rows.append(
-            [f"`{agent}`", f"`{game}`", *map(_score, [score, *(_COLUMNS[key][1](agent, game) for key in columns)])]
-        )
-    return table(["Agent", "Game", "Score", *(_COLUMNS[key][0] for key in columns)], rows)
+        scores = [score, *(_COLUMNS[key][1](agent, game) for key in published)]
+        rows.setdefault(game, [f"`{game}`"]).extend(map(_score, scores))
+        headings[agent] = [f"`{agent}`", *(_COLUMNS[key][0] for key in published)]
+    return table(["Game", *chain(*headings.values())], list(rows.values()))

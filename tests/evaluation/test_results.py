@@ -33,9 +33,9 @@ def recorded_score(run):
 
 
 def listed_scores(section):
-    header, *rows = (re.sub("[`* ]", "", line).split("|")[1:-1] for line in section.splitlines() if line[:2] == "| ")
-    assert header[:3] == ["Agent", "Game", "Score"]
-    return [tuple(row[:3]) for row in rows]
+    header, *rows = (line[2:-2].split(" | ") for line in section.splitlines() if line[:2] == "| ")
+    agents = {column: name.strip("`") for column, name in enumerate(header) if name.startswith("`")}
+    return [(agent, row[0].strip("`"), row[column]) for row in rows for column, agent in agents.items()]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
