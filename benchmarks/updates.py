@@ -60,17 +60,27 @@ def update_flops(algorithm: str) -> float:
     return 2 * 32 * (3 * first + 4 * other_convolutions + dense)
 
 
+@jax.jit
+def _square(matrix: jax.Array) -> jax.Array:
+    return matrix @ matrix
+
+
+def multiply(matrix: jax.Array, count: int) -> None:
+    for _ in range(count):
+        _square(matrix).block_until_ready()
+
+
 def measure(algorithm: str, on_cpu: bool) -> None:
     learner, plain_here = make_learner(resolve(algorithm, "pong")), make_updater(algorithm)
     side, count = (1200, 2 if algorithm == "iqn" else 12) if on_cpu else (8000, 100)
-    matrix, square = jnp.ones((side, side)), jax.jit(lambda x: x @ x)
+    matrix = jnp.ones((side, side))
     # The host's allocator matters only on the CPU, and a TPU would not serve a second process.
     with worker(sys.executable, "-m", "benchmarks.plain", algorithm) if on_cpu else nullcontext(plain_here) as plain:
         contenders = {
             "ours": lambda: learn(learner, count),
             "plain": lambda: plain(count),
             "plain with our allocator": lambda: plain_here(count),
-            "product": lambda: [square(matrix).block_until_ready() for _ in range(count)],
+            "product": lambda: multiply(matrix, count),
         }
         ours, *plains, product = (seconds / count for seconds in alternate(contenders, rounds=11).values())
     floor = update_flops(algorithm) / (2 * side**3 / product)
@@ -84,11 +94,11 @@ def measure_self_supervised(algorithm: str, der: Learner, on_cpu: bool) -> None:
         2 * network_cost(settings, builtin_spec("pong", ACTIONS)).update_multiplications,
     )
     side, count = (1200, max(1, round(2e10 / flops))) if on_cpu else (8000, 20)
-    matrix, square = jnp.ones((side, side)), jax.jit(lambda x: x @ x)
+    matrix = jnp.ones((side, side))
     contenders = {
         "ours": lambda: learn(learner, count),
         "der": lambda: learn(der, 20),
-        "product": lambda: [square(matrix).block_until_ready() for _ in range(12)],
+        "product": lambda: multiply(matrix, 12),
     }
     ours, der_seconds, product = alternate(contenders, rounds=3 if algorithm == "bbf" else 9).values()
     seconds, floor = ours / count, flops / (12 * 2 * side**3 / product)
