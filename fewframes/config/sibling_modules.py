@@ -5,6 +5,7 @@ plugin's folder is not put on sys.path, where libraries would import its other f
 """
 
 import ast
+import os
 import re
 import sys
 from collections import Counter
@@ -17,8 +18,11 @@ from types import CodeType
 from typing import NamedTuple
 
 _ENTRY_POINT = re.compile(r"([\w.]+):[\w.]+")  # As gymnasium.register takes it.
-# Before any plugin can change it. The first entry is the working folder or a script's, which a run's processes lack.
-_INSTALLED_PATH = sys.path[1:]
+# The path that a run's processes have too, before any plugin can change it: PYTHONPATH's folders, and Python's own.
+_INSTALLED_PATH = [
+    *(str(Path(entry).absolute()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry),
+    *sys.path[sys.path.index(str(Path(os.__file__).parent)) :],
+]
 
 
 class Sibling(NamedTuple):

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from fewframes.config.errors import InputError
+from fewframes.host.own_python import python_module
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 0x1
@@ -37,7 +38,8 @@ def decide_isolation(isolate: str, platform: str) -> tuple[bool, list[str]]:
     if platform == "tpu":
         obstacle, remedy = "a TPU needs the host's network", "Allow no inbound traffic to this VM but SSH"
     else:
-        probe = subprocess.run([sys.executable, "-m", __name__], capture_output=True, text=True, check=False)
+        command, variables = python_module(__name__)
+        probe = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
         if probe.returncode == 0:
             return True, []
         obstacle = f"this system refuses a network namespace ({probe.stderr.strip()[-200:]})"

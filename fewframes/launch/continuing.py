@@ -1,8 +1,6 @@
 """`--continue-from`: the request for a longer run that begins where a finished one ended."""
 
-import os
 import subprocess
-import sys
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
@@ -12,8 +10,8 @@ from fewframes.config.errors import InputError
 from fewframes.config.resolve import changed
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
+from fewframes.host.own_python import python_module
 from fewframes.launch.request import Request
-from fewframes.launch.supervision.process_environment import python_path
 from fewframes.runs import checkpoints
 from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder
@@ -111,11 +109,10 @@ def _schedules_that_differ(
 
 
 def _plugin_reads_budget(source: RunFolder, steps: int, code: UserCode) -> bool:
-    plugins = [str(plugin.path) for plugin in code.plugins]
-    command = [sys.executable, "-m", "fewframes.launch.fingerprint", str(source.path.absolute()), str(steps), *plugins]
-    variables = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": python_path()}
-    # `-m` imports from the working folder first, so that must not be one of the user's.
-    result = subprocess.run(command, cwd="/", env=variables, capture_output=True, text=True, check=False)
+    plugins = [plugin.path for plugin in code.plugins]
+    command, variables = python_module("fewframes.launch.fingerprint", source.path, steps, *plugins)
+    variables["JAX_PLATFORMS"] = "cpu"
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     if result.returncode:
         cause = result.stderr.strip().rpartition("\n")[2]
         raise InputError(f"The plugin's agent cannot be built for {steps:,} steps. {cause}")

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,13 +11,11 @@ from pathlib import Path
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, RunFailedError
-from fewframes.launch.supervision.process_environment import python_path
+from fewframes.host.own_python import python_module
 from fewframes.study.file import load_study
 from fewframes.study.plan import Shard, make_plan
 
 _LINES_IN_AN_ERROR = 40
-# Not `-m`, which would import from the user's working folder first.
-_COMMAND = "import sys; del sys.path[0]; from fewframes.cli import main; main()"
 
 
 @dataclass(frozen=True)
@@ -66,14 +63,15 @@ def run_study(
 def _run_command(arguments: list[str], quiet: bool) -> tuple[int, str]:
     """Prints its output through Python, where a notebook sees it, and passes interrupts on."""
     lines: deque[str] = deque(maxlen=_LINES_IN_AN_ERROR)
+    command, variables = python_module("fewframes", *arguments)
     with subprocess.Popen(
-        [sys.executable, "-c", _COMMAND, *arguments],
+        command,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
-        env=os.environ | {"PYTHONPATH": python_path(), "PYTHONIOENCODING": "utf-8"},
+        env=variables | {"PYTHONIOENCODING": "utf-8"},
     ) as process:
         assert process.stdout
         while True:

@@ -4,7 +4,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,8 +12,8 @@ from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
 from fewframes.host.lifetime import die_with_parent
+from fewframes.host.own_python import python_module
 from fewframes.launch.stacked.request import StackedRun, StackRequest
-from fewframes.launch.supervision.process_environment import python_path
 from fewframes.runs.files import read_tail
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.study_folder import RunKey
@@ -81,6 +80,7 @@ def start_runs(
 
 def _start(arguments: list[str], slot: Slot, stdin: IO[bytes], stdout: Any, log: IO[bytes]) -> subprocess.Popen[bytes]:
     study_pid = os.getpid()
+    command, variables = python_module(*arguments)
 
     def prepare_child() -> None:
         # Ctrl-C reaches the study alone, which passes it on once. A new session would also escape the user's `nice`.
@@ -90,13 +90,11 @@ def _start(arguments: list[str], slot: Slot, stdin: IO[bytes], stdout: Any, log:
             os.sched_setaffinity(0, slot.core_ids)
 
     return subprocess.Popen(
-        [sys.executable, "-m", *arguments],
+        command,
         stdin=stdin,
         stdout=stdout,
         stderr=log,
-        # `-m` imports from the working folder first, and the user's may hold another fewframes.
-        cwd=Path(log.name).parent,
-        env=os.environ | slot.environment | {"PYTHONPATH": python_path()},
+        env=variables | slot.environment,
         preexec_fn=prepare_child,
     )
 

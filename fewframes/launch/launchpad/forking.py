@@ -16,37 +16,43 @@ import numpy as np
 from launchpad.launch.local_multi_processing.commands import Command
 from launchpad.launch.run_locally import run_locally
 
+from fewframes.host.own_python import python_module
+from fewframes.launch.supervision.job import Job
+
+_ENTRY_MODULE = "launchpad.nodes.python.process_entry"
 # Importing these starts no thread and opens no device, so it is safe before a fork. Plugins are left to the nodes.
 _SHARED_MODULES = ("reverb", "fewframes.agents.q_learning")
 
 
-def launch_forked(program: lp.Program, resources: dict[str, Any], logs: Path) -> dict[str, ForkProcess]:
+def launch_forked(program: lp.Program, resources: dict[str, Any], job: Job) -> dict[str, ForkProcess]:
     """Launchpad's `local_mp` launch. It returns each node's process by its label."""
     for name in _SHARED_MODULES:
         import_module(name)
     # Launchpad starts processes through a "terminal", and has no public way to add one.
     terminal = run_locally.SEPARATE_TERMINAL_OUTPUT_TO_FILES
-    with mock.patch.dict(run_locally._LOCAL_LAUNCHER_MAP, {terminal: partial(_fork_all, logs)}):
+    with mock.patch.dict(run_locally._LOCAL_LAUNCHER_MAP, {terminal: partial(_fork_all, job)}):
         return lp.launch(program, "local_mp", local_resources=resources, terminal=terminal)
 
 
-def _fork_all(logs: Path, commands: Sequence[Command]) -> dict[str, ForkProcess]:
+def _fork_all(job: Job, commands: Sequence[Command]) -> dict[str, ForkProcess]:
     processes: dict[str, ForkProcess] = {}
     for command in commands:
         label = command.title.split("/")[0]
-        processes[label] = ForkProcess(target=_run, args=(command, logs / f"{label}.log"))
+        processes[label] = ForkProcess(target=_run, args=(command, job.folder.logs / f"{label}.log", job.scratch))
         processes[label].start()
     return processes
 
 
-def _run(command: Command, log_path: Path) -> None:
+def _run(command: Command, log_path: Path, scratch: Path) -> None:
     with log_path.open("wb") as log:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(log.fileno(), stream.fileno())
-    interpreter, *arguments = command.command_as_list
-    variables = dict(os.environ) | command.env_overrides
-    if variables != dict(os.environ):  # As for a learner on an accelerator. JAX read the launcher's when imported.
-        os.execve(interpreter, command.command_as_list, variables)
+    _, *arguments = command.command_as_list
+    os.chdir(scratch)  # Launchpad's entry script puts its working folder on the import path. A Worker goes back.
+    # As for a learner on an accelerator. JAX read the launcher's variables when it was imported.
+    if any(os.environ.get(name) != value for name, value in command.env_overrides.items()):
+        new_python, variables = python_module(_ENTRY_MODULE, *arguments[1:])
+        os.execve(new_python[0], new_python, variables | command.env_overrides)
     np.random.seed()  # Or an environment that draws from it would be the same in every actor and the evaluator.
     sys.argv = arguments
     runpy.run_path(arguments[0], run_name="__main__")

@@ -36,11 +36,14 @@ class _ReplayNode(lp.ReverbNode):
 
 def make_program(job: Job) -> lp.Program:
     program, pid = lp.Program("fewframes"), os.getpid()
+    working_folder = os.open(os.curdir, os.O_PATH)
+    os.set_inheritable(working_folder, True)
+    worker = partial(lp.PyClassNode, Worker, job, pid, working_folder)
     replay = program.add_node(_ReplayNode(job), label="replay")
-    program.add_node(lp.PyClassNode(Worker, job, "learner", pid, "learner", replay), label="learner")
-    program.add_node(lp.PyClassNode(Worker, job, "evaluator", pid, "evaluator"), label="evaluator")
+    program.add_node(worker("learner", "learner", replay), label="learner")
+    program.add_node(worker("evaluator", "evaluator"), label="evaluator")
     for index, name in enumerate(job.actor_names):
-        program.add_node(lp.PyClassNode(Worker, job, name, pid, "actor", replay, index), label=name)
+        program.add_node(worker(name, "actor", replay, index), label=name)
     return program
 
 
@@ -49,7 +52,7 @@ def launch(job: Job, shared: SharedState, node: NodeState) -> NoReturn:
     flags.FLAGS(["fewframes", "--lp_termination_notice_secs=-1"])
     # This process's environment holds JAX to the CPU, and every node but the learner inherits that.
     learner = PythonProcess(env={"JAX_PLATFORMS": JAX_PLATFORM[job.platform]})
-    processes = launch_forked(make_program(job), {"learner": learner}, job.folder.logs)
+    processes = launch_forked(make_program(job), {"learner": learner}, job)
     node.activity = Activity.WORKING
     while True:
         for name, process in processes.items():

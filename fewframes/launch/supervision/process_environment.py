@@ -20,9 +20,6 @@ def environment_for(job: Job) -> Mapping[str, str]:
         "PYTHONUNBUFFERED": "1",
         "PYTHONFAULTHANDLER": "1",
     }
-    if "PYTHONPATH" in variables:  # The processes start in another folder.
-        entries = variables["PYTHONPATH"].split(os.pathsep)
-        variables["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in entries)
     if job.uses_launchpad:
         variables["TMPDIR"] = str(job.scratch)
         # gRPC would send even localhost traffic through a proxy that is set for other programs.

@@ -3,7 +3,6 @@
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import IO, Any
 import psutil
 
 from fewframes.host.compilation_cache import remove_cut_entries
+from fewframes.host.own_python import python_module
 from fewframes.host.signals import STOP_SIGNALS
 from fewframes.launch.supervision.process_environment import environment_for
 from fewframes.launch.supervision.shared_state import NodeState
@@ -45,15 +45,15 @@ def start_first_process(
 ) -> subprocess.Popen[bytes]:
     """Starts the process from which a run's others descend. They all inherit its blocked stop signals."""
     remove_cut_entries(Path(variables["JAX_COMPILATION_CACHE_DIR"]))
+    command, inherited = python_module(module, argument)
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         return subprocess.Popen(
-            [sys.executable, "-m", module, str(argument)],
+            command,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            cwd=scratch,  # Launchpad and `-m` import from here, so it must not be a folder of the user's.
-            env=variables,
+            env={**variables, "PYTHONPATH": inherited["PYTHONPATH"]},
             pass_fds=descriptors,
         )
     finally:
