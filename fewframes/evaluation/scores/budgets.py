@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from itertools import pairwise
+from typing import Any
 
 from fewframes.config.errors import InputError
 from fewframes.config.games import FRAMES_PER_STEP, is_gymnasium_id
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed
 from fewframes.evaluation.scores.cells import Row, clean_text, is_missing, is_number, read_number
-from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, read_budget_steps, read_count
+from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, read_budget_steps, read_count, regime_of
 
 _SMALLEST_BUDGET = 100
 _COUNT_IN_NAME = re.compile(r"(?<![^\W_])(?<![.])(\d+(?:\.\d+)?)(?: ?([kmb])|e(\d))(?![^\W_])", re.IGNORECASE)
@@ -64,20 +65,44 @@ def holds_budgets(rows: Iterable[Row], column: int) -> bool:
     return bool(counts) and counts[0] >= _SMALLEST_BUDGET and are_apart
 
 
-def budgets_in_header(names: list[str], on_atari: bool) -> list[int | None]:
-    """The steps of columns such as `100k steps`, or `1M ... 200M`."""
-    steps = [read_budget_steps(name) if on_atari or "step" in name.lower() else None for name in names]
+def budgets_in_header(names: list[str], on_atari: bool) -> list[dict[str, Any]]:
+    """For each column of a header such as `100k, 200m` or `1M ... 200M`, the fields that it gives its entries.
+
+    A regime's column is a budget of its own. The others are the points of a curve, which ends at the largest.
+    """
+    steps = _steps_in_header(names, on_atari)
+    regimes = [
+        name.lower() if name.lower() in REGIMES else regime_of(count) if on_atari else ""
+        for name, count in zip(names, steps, strict=True)
+    ]
+    last = steps.index(max(steps))
+    # `50k steps, 100k steps, 150k steps` only passes through a regime's budget.
+    is_one_curve = len(names) > 2 and sum(map(bool, regimes)) < 2
+    budgets = [] if is_one_curve else [column for column, regime in enumerate(regimes) if regime and column != last]
+    if len(budgets) == len(names) - 1 > 0:
+        budgets.append(last)
+    return [
+        {"budget_steps": count, "regime": regimes[column]} if column in budgets else {"steps": count}
+        for column, count in enumerate(steps)
+    ]
+
+
+def _steps_in_header(names: list[str], on_atari: bool) -> list[int]:
+    # Outside Atari, `100k` and `200m` are bare counts, and a frame may be a step.
+    is_clear = [on_atari or "step" in name.lower() or name.lower().startswith("minatar-") for name in names]
+    steps = [read_budget_steps(name) if clear else None for name, clear in zip(names, is_clear, strict=True)]
     counts = [count for name in names if (count := read_count(name)) is not None]
     if len(counts) == len(names) and (last := steps[counts.index(max(counts))]):
-        # The largest is a regime's name, which settles the unit of the others.
-        return [round(count / (1 if last == max(counts) else FRAMES_PER_STEP)) for count in counts]
+        # The largest is a regime's name, which settles the unit of those that are not.
+        units_per_step = 1 if last == max(counts) else FRAMES_PER_STEP
+        return [known or round(count / units_per_step) for known, count in zip(steps, counts, strict=True)]
     if None in steps:
         unit = "a unit, as in `100k steps` or `10M frames`" if on_atari else "in steps, as in `20k steps`"
         raise InputError(
             f"It is not clear which of {listed(map(repr, names))} is the score. Name that column `score`; "
             f"or, if they are budgets, give each {unit}."
         )
-    return steps
+    return [count or 0 for count in steps]
 
 
 def count_in_name(name: str) -> float | None:

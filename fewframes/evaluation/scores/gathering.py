@@ -1,21 +1,21 @@
 """Runs and series, gathered from the single scores that a file lists. Those that cannot be right are refused."""
 
-import difflib
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import REFERENCE_SCORES, all_games, is_gymnasium_id
+from fewframes.config.games import REFERENCE_SCORES, is_gymnasium_id
 from fewframes.config.settings import PROTOCOL
 from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scores.budgets import count_in_name
 from fewframes.evaluation.scores.columns import SUMMARIES, bare, reference_in
 from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
-from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, grouped, regime_of
+from fewframes.evaluation.scores.game_names import misspelt_atari_game, no_known_game, unknown_games_in_words
+from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, grouped, regime_of, spelling_key
 from fewframes.evaluation.scores.series import Run, Scores, Series
 
 # No agent averages a fraction of a point where random play gets hundreds; a normalized score does.
@@ -64,15 +64,15 @@ class Batch:
     merge: Callable[[list[Entry]], list[Entry]] = list
 
 
-def report_unknown_games(file: ScoreFile, names: Iterable[str]) -> None:
+def report_unknown_games(file: ScoreFile, names: Iterable[str], has_known_game: bool = True) -> None:
     """Refuses a misspelt game, which would move every aggregate, and warns of other names, such as `Mean`."""
     unknown = list(dict.fromkeys(names))
-    spellings = {bare(game): game for game in all_games()}
-    close = {name: difflib.get_close_matches(bare(name), spellings, n=1, cutoff=0.8) for name in unknown}
-    if misspelt := [f"{name!r} ({spellings[match[0]]}?)" for name, match in close.items() if match]:
+    if misspelt := [f"{name!r} ({game}?)" for name in unknown if (game := misspelt_atari_game(name))]:
         raise InputError(f"No game is called {listed(misspelt, most=60)}. Correct the name, or delete its scores.")
+    if unknown and not has_known_game:
+        raise InputError(no_known_game(unknown))
     if unknown:
-        file.warn(f"left out, as neither Atari games nor Gymnasium ids: {listed(map(repr, unknown), most=200)}.")
+        file.warn(f"left out, as neither Atari games nor Gymnasium ids: {unknown_games_in_words(unknown)}.")
 
 
 def gather(batches: list[Batch], scores: Scores) -> list[Series]:
@@ -85,7 +85,7 @@ def gather(batches: list[Batch], scores: Scores) -> list[Series]:
     ranked = (entry for entry in entries if entry.algorithm in names and entry.algorithm not in totals)
     with named_in_errors(batch.source):
         _use_references(batch.source, [entry for entry in entries if entry.algorithm not in names], scores)
-        for members in grouped(ranked, lambda entry: (entry.series, is_gymnasium_id(entry.game))):
+        for members in _by_series(batch.source, ranked, scores):
             series = _series(batch, members, scores)
             if not batch.surely_raw:
                 _check_raw(series, scores)
@@ -94,6 +94,25 @@ def gather(batches: list[Batch], scores: Scores) -> list[Series]:
                 _warn_if_reference(series, scores)
     _warn_of_budgets_in_names(found, scores)
     return found
+
+
+def _by_series(source: str, entries: Iterable[Entry], scores: Scores) -> Iterator[list[Entry]]:
+    """The entries of each series. `QR-DQN` and `qr_dqn` are one algorithm, unless both have a score for one run."""
+    as_spelt = grouped(entries, lambda entry: (entry.series, is_gymnasium_id(entry.game)))
+
+    def whatever_the_spelling(entry: Entry) -> tuple[Any, ...]:
+        return spelling_key(entry.series[0]), entry.series[1:], is_gymnasium_id(entry.game)
+
+    for spellings in grouped(as_spelt, lambda own: whatever_the_spelling(own[0])):
+        runs = [run for own in spellings for run in {(entry.game, entry.seed) for entry in own}]
+        if len(runs) == len(set(runs)):
+            yield [entry for own in spellings for entry in own]
+            continue
+        scores.warnings.append(
+            f"{source}: {listed(repr(own[0].algorithm) for own in spellings)} were read as different algorithms, since "
+            "they have scores for the same game and seed. If they are one, spell it one way and number its seeds."
+        )
+        yield from spellings
 
 
 def _use_references(source: str, entries: list[Entry], scores: Scores) -> None:

@@ -101,7 +101,10 @@ def _find_separator(text: str, games: GameNames) -> str:
         return sum(bool(games.find(cell) or role_of(cell)) for cells in rows if len(cells) > 1 for cell in cells)
 
     best = max(_SEPARATORS, key=known_cells)
-    return best if known_cells(best) else " "
+    if known_cells(best):
+        return best
+    # With no known name, a separator that is in every line still lets the refusal name the unknown games.
+    return next((mark for mark in _SEPARATORS if all(mark in line for line in top if line.strip())), " ")
 
 
 def _prepared(line: str, separator: str) -> str:

@@ -13,7 +13,7 @@ from fewframes.config.wording import counted
 from fewframes.evaluation.scores.cells import Row, as_cell, clean_text, is_number, read_number
 from fewframes.evaluation.scores.columns import SUMMARIES, bare, name_and_seed, role_of
 from fewframes.evaluation.scores.files import ScoreFile, check_cells, parse_json
-from fewframes.evaluation.scores.game_names import atari_game_in, has_form_of_id
+from fewframes.evaluation.scores.game_names import atari_game_in, has_form_of_id, no_known_game
 from fewframes.evaluation.scores.gathering import Batch, Entry, report_unknown_games
 from fewframes.evaluation.scores.grids import Grid
 from fewframes.evaluation.scores.names import grouped
@@ -24,6 +24,7 @@ _DOPAMINE_STEPS_PER_ITERATION = 250_000
 _RLIABLE_STEPS_PER_ITERATION = 10_000
 _DREAMER_WINDOWS = 40  # At 400K frames the last is 390K to 400K, which its paper's figure averages.
 _LONGEST_EPISODE_FRAMES = 108_000
+_NO_SCORES = "It holds no raw scores by game. docs/score-files.md shows the forms of JSON that are read."
 
 
 class _Record(NamedTuple):
@@ -87,8 +88,10 @@ def _scores_by_game(file: ScoreFile, data: dict[str, Any]) -> Batch:
     ):
         data = _by_algorithm(data)
     find_game = file.games.including(name for games in data.values() for name in games if has_form_of_id(name)).find
-    if not (data and all(any(map(find_game, games)) for games in data.values())):
-        raise InputError("It holds no raw scores by game. docs/score-files.md shows the forms of JSON that are read.")
+    if not data or (unknown := next((games for games in data.values() if not any(map(find_game, games))), None)) == {}:
+        raise InputError(_NO_SCORES)
+    if unknown:
+        raise InputError(f"{_NO_SCORES} {no_known_game(unknown)}")
     entries = []
     for algorithm, games in data.items():
         if not (algorithm := clean_text(algorithm)):
@@ -150,7 +153,7 @@ def _dopamine_runs(file: ScoreFile, points: list[Entry]) -> list[Entry]:
 def _dreamer(file: ScoreFile, records: list[_Record]) -> Batch:
     """DreamerV3's runs. Each lists its training episodes: `xs` the frame at which one ended, and `ys` its return."""
     games = {(task := str(values["task"])): atari_game_in(task) for _, values in records}
-    report_unknown_games(file, (task for task, game in games.items() if not game))
+    report_unknown_games(file, (task for task, game in games.items() if not game), any(games.values()))
     runs = [
         (Entry(record.place, record.name("method"), game, record.name("seed"), math.nan), _dreamer_episodes(record))
         for record in records

@@ -23,7 +23,7 @@ from fewframes.evaluation.scores.columns import (
     precedence,
     role_of,
 )
-from fewframes.evaluation.scores.game_names import GameNames, has_form_of_id
+from fewframes.evaluation.scores.game_names import GameNames, has_form_of_id, no_known_game
 from fewframes.evaluation.scores.grids import Grid
 
 _ROWS_TO_SEARCH = 200
@@ -141,14 +141,22 @@ def _find_header(rows: list[Row], names: GameNames) -> Layout:
         if games_across or DQN_ZOO_SCORE in map(bare, row.cells):
             return Layout(_names(row), rows[n + 1 :], names)
     if first_scores == len(top):
-        raise NoTableError(
-            "It has no column or row of Atari games or Gymnasium ids. docs/score-files.md shows the forms of table."
-        )
+        raise NoTableError(_no_games(top))
     column = Counter(index for row in games for index in row).most_common(1)[0][0]
     for n in reversed(range(first_scores)):
         if any(index != column and cell != "" and not is_number(cell) for index, cell in enumerate(top[n].cells)):
             return _under_header(rows, n, column, names)
     raise InputError(f"There is no header above {top[first_scores].place}. Add a row that names the columns.")
+
+
+def _no_games(rows: list[Row]) -> str:
+    """The message for a table without games, with the names that stand where a wide table would have them."""
+    message = "It has no column or row of Atari games or Gymnasium ids. docs/score-files.md shows the forms of table."
+    scored = [row for row in rows if row.has_number()]
+    header = next((row for row in rows if "algorithm" in map(role_of, row.cells)), None)
+    cells = header.cells if header else [row.at(0) for row in scored]
+    names = [clean_text(cell) for cell in cells if bare(cell) and not is_number(cell) and not role_of(cell)]
+    return f"{message} {no_known_game(names)}" if scored and names else message
 
 
 def _names(row: Row) -> list[str]:
@@ -221,8 +229,7 @@ def _runs_or_budgets_across(layout: Layout) -> ScoreColumns:
     if "algorithm" not in layout.keys or not any("algorithm" in run for run in runs.values()):
         return runs
     on_atari = not any(map(is_gymnasium_id, filter(None, map(layout.game_of, layout.body))))
-    budgets = budgets_in_header(list(columns.values()), on_atari)
-    return {index: {"steps": steps} for index, steps in zip(columns, budgets, strict=True)}
+    return dict(zip(columns, budgets_in_header(list(columns.values()), on_atari), strict=True))
 
 
 def _columns_of_numbers(layout: Layout) -> dict[int, str]:

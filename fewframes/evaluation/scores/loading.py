@@ -91,7 +91,7 @@ def read_scores(
     if scale is not None and path is not None:
         _check_references_apply(scale, scores)
     if games is not None:
-        _keep_games(scores, _resolve_games(games, known.including(_games_of(scores))))
+        _keep_games(scores, _resolve_games(games, GameNames(known.others | {*_games_of(scores)})))
     assign_scales(scores, scale)
     scores.series.sort(key=lambda one: (one.label.casefold(), one.budget_steps or 0, str(one.settings), one.source))
     for one in scores.series:

@@ -30,6 +30,11 @@ def algorithm_key(name: str) -> str:
     return _SPELLINGS.get(re.sub(r"[\s_()-]", "", name.casefold()), name.casefold())
 
 
+def spelling_key(name: str) -> str:
+    """Like `algorithm_key`, and the same for `My Agent` and `my_agent` too. The sign in `1e-4` still counts."""
+    return re.sub(r"[\s_-]+(?![\d\s_-])|(?<=[^\W\d_])(?<!\de)[\s_-]+", "", algorithm_key(name))
+
+
 def regime_of(budget_steps: int | None) -> str:
     """The regime that a score file of that budget is compared in, if any."""
     for regime in ("100k", "200m"):

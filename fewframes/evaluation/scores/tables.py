@@ -66,6 +66,8 @@ def read_table(file: ScoreFile, grid: Grid) -> Batch:
     elif layout.not_understood and not (batch.protocol or layout.is_across("game")):
         # Where the columns are the algorithms, an unused one may be an algorithm that is missing from the report.
         file.warn(f"no scores were taken from {listed(map(repr, layout.not_understood.values()))}.")
+    if curve := [repr(layout.header[index]) for index, fields in layout.scores.items() if "steps" in fields]:
+        file.note(f"{listed(curve)} were read as one learning curve, whose last point is the score.")
     if layout.unused:
         file.note(f"columns not used: {listed(layout.unused.values(), most=30)}.")
     if grid.tables > 1:
@@ -94,7 +96,7 @@ def _sort_rows(file: ScoreFile, layout: Layout) -> tuple[list[Row], dict[str, Ro
             unknown.append(_unknown_game(layout, row))
             if _has_different_counts(layout, row):
                 file.warn(f"{row.place} was not used, but differs between series. If it has budgets, name it `budget`.")
-    report_unknown_games(file, filter(None, unknown))
+    report_unknown_games(file, filter(None, unknown), has_known_game=bool(rows) or layout.is_across("game"))
     return rows, budget_rows
 
 
