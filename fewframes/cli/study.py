@@ -82,6 +82,7 @@ def command(
     plan.check_runtimes()
     series = plan.unfinished_series()
     machine = Machine.here(asked_device or series[0].settings.device)
+    plan.check_isolation(machine.platform)
     packing = pack(machine, series, len(plan.unfinished), jobs, stack_size)
     records = None if only_looking else context.with_resource(reserved(plan))
     _say(f"{summary.headline(plan)} {summary.describe_packing(machine, packing)}")

@@ -21,7 +21,8 @@ def command(
     steps: Annotated[int | None, typer.Option(help="Agent steps.  [default: the regime's]")] = None,
     actors: Annotated[int | None, typer.Option(help="Actor processes under launchpad.  [default: 2]")] = None,
     runtime: Annotated[
-        str | None, typer.Option(metavar="launchpad|embedded", help="[default: launchpad where it is installed]")
+        str | None,
+        typer.Option(metavar="launchpad|embedded", help="[default: launchpad where its port can be hidden]"),
     ] = None,
     device: Annotated[
         str | None, typer.Option(metavar="auto|cpu|gpu|tpu", help="The learner's.  [default: auto]")
@@ -31,7 +32,11 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="The run folder.  [default: runs/ALGORITHM-GAME-REGIME-seedN]")
     ] = None,
     isolate: Annotated[
-        str | None, typer.Option(metavar="auto|on|off", help="Hide the replay server's port.  [default: auto]")
+        str | None,
+        typer.Option(
+            metavar="auto|on|off",
+            help="`off` opens Launchpad's port to this machine's users.",
+        ),
     ] = None,
     plugins: PluginOption = None,
     variant: Annotated[str | None, typer.Option(metavar="NAME", help="A label for reports.")] = None,

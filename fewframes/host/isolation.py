@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fewframes.config.errors import InputError
+from fewframes.host.loopback import bind_to_loopback
 from fewframes.host.own_python import python_module
 
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
@@ -31,26 +31,26 @@ def enter_private_network() -> None:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
-def decide_isolation(isolate: str, platform: str) -> tuple[bool, list[str]]:
-    """Whether the program gets a private network, and what the user should be told."""
-    if isolate == "off":
-        return False, []
+def obstacle_to_isolation(platform: str) -> str | None:
+    """Why a program that learns on this platform cannot have a private network here. None if it can."""
     if platform == "tpu":
-        obstacle, remedy = "a TPU needs the host's network", "Allow no inbound traffic to this VM but SSH"
-    else:
-        command, variables = python_module(__name__)
-        probe = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
-        if probe.returncode == 0:
-            return True, []
-        obstacle = f"this system refuses a network namespace ({probe.stderr.strip()[-200:]})"
-        remedy = "Allow unprivileged user namespaces, or firewall this host"
-    advice = f"{remedy}, or use `--runtime embedded`, which opens no port."
-    if isolate == "on":
-        raise InputError(f"The replay server cannot be isolated: {obstacle}. {advice}")
-    return False, [
-        f"Warning: other hosts and users can reach the replay server's port, because {obstacle}. {advice} "
-        "`--isolate off` accepts the risk."
-    ]
+        return "a TPU needs the host's network"
+    command, variables = python_module(__name__)
+    probe = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+    if probe.returncode == 0:
+        return None
+    cause = probe.stderr.strip().rpartition("\n")[2] or f"exit status {probe.returncode}"
+    return f"this system refuses a network namespace ({cause})"
+
+
+def obstacle_to_loopback() -> str | None:
+    """Why a server that has no private network cannot be held to the loopback interface. None if it can."""
+    try:
+        with socket.socket() as handle:
+            bind_to_loopback(handle)
+    except OSError as error:
+        return f"this system will not bind a socket to the loopback interface ({error.strerror})"
+    return None
 
 
 if __name__ == "__main__":

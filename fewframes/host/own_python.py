@@ -5,7 +5,8 @@ of the standard library's. So a new process runs this file as a script. At the t
 already loaded.
 """
 
-# ruff: noqa: PTH  (pathlib is not loaded yet)
+# pathlib is not loaded yet.
+# ruff: noqa: PTH100, PTH119, PTH120, PTH121
 
 import os
 import sys

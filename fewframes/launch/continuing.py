@@ -52,7 +52,7 @@ def make_continuation(
         "game": game and catalog.find_game(game),
         "regime": regime and regime.strip().lower(),
     }
-    settings = changed(before, {"device": "auto", **given})
+    settings = changed(before, {"device": "auto", "isolate": "auto", **given})
     settings = settings.model_copy(update={key: name for key, name in names.items() if name})
     if settings.steps <= before.steps:
         raise InputError(f"{source.path} has {before.steps:,} steps already. --steps is the total, so it must be more.")

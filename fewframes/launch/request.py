@@ -8,12 +8,12 @@ from typing import Any
 
 from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
 from fewframes.config.games import folder_name
-from fewframes.config.imports import NO_LAUNCHPAD
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import merge_choices, resolve
 from fewframes.config.settings import Settings
 from fewframes.config.warnings import game_id_warning, setting_warnings
 from fewframes.environments import check_settings_fit, spec_before_settings
+from fewframes.launch.runtime_choice import with_usable_runtime
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import holds_run
 from fewframes.runs.record import read_run
@@ -59,7 +59,7 @@ def make_request(
     check_settings_fit(settings, spec)
     name = f"{settings.algorithm}-{folder_name(game)}-{settings.regime}-seed{settings.seed}"
     folder = RunFolder(Path("runs", name) if out is None else expand_home(out))
-    notices = []
+    notices: list[str] = []
     if holds_run(folder):
         # What the user left to the machine's default follows the run, which may have begun on another machine.
         stored = folder.run_config()
@@ -68,8 +68,9 @@ def make_request(
             settings = settings.model_copy(update=runtime)
         if not read_run(folder).has_saved_nothing:  # Or this may be another run, which takes its place.
             variant = variant or stored.variant
-    elif "runtime" not in given and settings.runtime == "embedded":
-        notices.append(f"Using the embedded runtime: {NO_LAUNCHPAD}.")
+    else:
+        settings, why_embedded = with_usable_runtime(settings, given, catalog)
+        notices += filter(None, [why_embedded])
     warnings = [game_id_warning(typed_game, settings, given), *setting_warnings(settings, catalog)]
     notices += [f"Warning: {warning}" for warning in warnings if warning]
     return Request(settings, folder, catalog.code_for(settings.algorithm, game), notices, variant)

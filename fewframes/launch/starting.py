@@ -11,18 +11,17 @@ import psutil
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError, RunFailedError
-from fewframes.config.imports import NO_LAUNCHPAD, launchpad_installed
 from fewframes.config.settings import Settings
 from fewframes.config.wording import counted, format_duration
 from fewframes.environments import exact_spec
 from fewframes.host.cost import training_cpu_seconds
 from fewframes.host.devices import choose_platform
 from fewframes.host.footprint import estimate_footprint, shortage_warning
-from fewframes.host.isolation import decide_isolation
 from fewframes.host.machine import usable_cores
 from fewframes.launch.display import Display
 from fewframes.launch.records import continuation_entries, differences_from_first_start, make_config
 from fewframes.launch.request import Request
+from fewframes.launch.runtime_choice import check_launchpad_can_run
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import scratch_folder, shared_file
 from fewframes.launch.supervision.watch import RunWatch
@@ -76,7 +75,8 @@ def started_run(
     settings, folder = request.settings, request.folder
     platform = choose_platform(settings.device)
     # Asked before the folder is made, so that a refusal leaves nothing. A run that is only to be scored needs none.
-    network = None if folder.policy_path.exists() else _prepare_launchpad(settings, platform)
+    if not (seems_trained := folder.policy_path.exists()):
+        _check_runtime(request, platform)
 
     with ExitStack() as resources:
         held = resources.enter_context(locked(folder))
@@ -90,11 +90,11 @@ def started_run(
         start = Start(None) if is_new else find_start(folder, settings)
         if is_new and holds_run(folder):
             start.notices.append("The folder's last run had other settings and saved nothing. This one replaces it.")
-        if start.step != settings.steps:
-            network = network or _prepare_launchpad(settings, platform)
-        private_network, warnings = network or (False, [])
-        start, lost_snapshots = _open(request, platform, start, is_new)
-        warnings += lost_snapshots
+        if seems_trained and start.step != settings.steps:
+            _check_runtime(request, platform)
+        start, warnings = _open(request, platform, start, is_new)
+        if settings.runtime == "launchpad" and settings.isolate == "off":
+            warnings.append("Warning: with isolate=off, other users of this machine can reach the replay server.")
         config = folder.run_config()
         machine_changes = differences_from_first_start(config, settings, platform)
         if machine_changes:
@@ -111,7 +111,6 @@ def started_run(
             code=request.code,
             platform=platform,
             start_step=start.step,
-            private_network=private_network,
             machine_changes=machine_changes,
             supervisor_pid=os.getpid(),
             stacked=stacked,
@@ -131,12 +130,16 @@ def started_run(
             yield RunWatch(job, held, on_status)
 
 
-def _prepare_launchpad(settings: Settings, platform: str) -> tuple[bool, list[str]]:
-    if settings.runtime != "launchpad":
-        return False, []
-    if not launchpad_installed():
-        raise InputError(f"{NO_LAUNCHPAD}. Use that Python, or `--runtime embedded`, which has one actor.")
-    return decide_isolation(settings.isolate, platform)
+def _check_runtime(request: Request, platform: str) -> None:
+    folder = request.folder
+    keeps_runtime = request.source or (holds_run(folder) and not read_run(folder).has_saved_nothing)
+    to_embed = "start a new run, in another folder, with" if keeps_runtime else "give"
+    check_launchpad_can_run(
+        request.settings,
+        platform,
+        to_embed=f"{to_embed} `--runtime embedded` and no --actors",
+        to_turn_off="add `--isolate off`",
+    )
 
 
 def _open(request: Request, platform: str, start: Start, is_new: bool) -> tuple[Start, list[str]]:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
+from fewframes.host.loopback import free_port, loopback_only
 
 TABLE = "transitions"
 FRAME_QUEUE = "frames"
@@ -48,6 +49,13 @@ def make_transition_table(settings: Settings, signature: Any) -> reverb.Table:
         ),
         signature=signature,
     )
+
+
+def start_local_server(tables: list[reverb.Table], port: int | None = None, checkpointer: Any = None) -> reverb.Server:
+    """A server that no other host can reach. Reverb's own listens on every interface, and asks no password."""
+    port = port or free_port()
+    with loopback_only(port):
+        return reverb.Server(tables, port, checkpointer)
 
 
 def counts(client: reverb.Client) -> tuple[int, int, int]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.imports import launchpad_installed
+from fewframes.launch.runtime_choice import check_launchpad_can_run
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import check_same_run, check_same_series, is_url
 from fewframes.runs.record import RunRecord, read_run
@@ -80,6 +81,18 @@ class Plan:
                     f"{series.name} asks for the launchpad runtime, which needs Python 3.10 on Linux x86-64. "
                     f"Install fewframes there, or take `runtime` and `actors` out of {self.study.path}."
                 )
+
+    def check_isolation(self, platform: str) -> None:
+        """Refuses Launchpad runs that would open a port on this machine."""
+        to_train = {key.series for key in self.unfinished if not self.folder.run(key).policy_path.exists()}
+        kinds = [series.settings for series in self.unfinished_series() if series.name in to_train]
+        for settings in {(kind.runtime, kind.isolate): kind for kind in kinds}.values():
+            check_launchpad_can_run(
+                settings,
+                platform,
+                to_embed=f"take `runtime` and `actors` out of {self.study.path}, with a new --out if runs have begun",
+                to_turn_off='put isolate = "off" in the file\'s [set] table',
+            )
 
     def create_folder(self) -> None:
         try:

@@ -16,6 +16,7 @@ import numpy as np
 from launchpad.launch.local_multi_processing.commands import Command
 from launchpad.launch.run_locally import run_locally
 
+from fewframes.host.loopback import free_port
 from fewframes.host.own_python import python_module
 from fewframes.launch.supervision.job import Job
 
@@ -30,7 +31,10 @@ def launch_forked(program: lp.Program, resources: dict[str, Any], job: Job) -> d
         import_module(name)
     # Launchpad starts processes through a "terminal", and has no public way to add one.
     terminal = run_locally.SEPARATE_TERMINAL_OUTPUT_TO_FILES
-    with mock.patch.dict(run_locally._LOCAL_LAUNCHER_MAP, {terminal: partial(_fork_all, job)}):
+    with (
+        mock.patch.dict(run_locally._LOCAL_LAUNCHER_MAP, {terminal: partial(_fork_all, job)}),
+        mock.patch("portpicker.pick_unused_port", free_port),  # It tries a port by listening on every interface.
+    ):
         return lp.launch(program, "local_mp", local_resources=resources, terminal=terminal)
 
 

@@ -6,7 +6,9 @@ from functools import partial
 from typing import NoReturn
 
 import launchpad as lp
+import reverb
 from absl import flags
+from launchpad.address import get_port_from_address
 from launchpad.nodes.python.local_multi_processing import PythonProcess
 
 from fewframes.host.devices import JAX_PLATFORM
@@ -17,6 +19,7 @@ from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.node import run_node
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
+from fewframes.reverb_tables.table import start_local_server
 
 _POLL_SECONDS = 0.1
 
@@ -31,7 +34,10 @@ class _ReplayNode(lp.ReverbNode):
 
     def _serve(self, job: Job, shared: SharedState, node: NodeState) -> None:
         node.activity = Activity.WORKING
-        super().run()
+        port = get_port_from_address(self.reverb_address.resolve())
+        start = reverb.Server if job.private_network else start_local_server
+        self._server = start(self._priority_tables_fn(), port, self._checkpoint_ctor())
+        lp.wait_for_stop()
 
 
 def make_program(job: Job) -> lp.Program:

@@ -25,7 +25,6 @@ class Job(BaseModel):
     code: UserCode = UserCode()
     platform: str
     start_step: int | None  # None for a fresh start.
-    private_network: bool = False
     machine_changes: str = ""  # How this machine differs from that of the first start.
     supervisor_pid: int
     stacked: bool = False
@@ -70,6 +69,10 @@ class Job(BaseModel):
     @property
     def uses_launchpad(self) -> bool:
         return self.settings.runtime == "launchpad" and not self.only_scoring_is_left
+
+    @property
+    def private_network(self) -> bool:
+        return self.settings.isolate != "off"
 
     @property
     def actor_names(self) -> list[str]:

@@ -1,7 +1,5 @@
 import pytest
 
-from fewframes.config.errors import InputError
-from fewframes.host.isolation import decide_isolation
 from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.health import PATIENCE, Health
 from fewframes.launch.supervision.job import Job
@@ -62,13 +60,6 @@ def test_an_evaluation_may_last_as_long_as_it_moves(tmp_path):
     trained = dict.fromkeys(["learner", "actor_0", "actor_1"], Activity.DONE)
     assert fault_after(tmp_path, 1000, ["evaluator"], evaluator=Activity.EVALUATING, **trained) is None
     assert fault_after(tmp_path, 11, ["learner"], evaluator=Activity.EVALUATING).node == "evaluator"
-
-
-def test_a_tpu_cannot_be_isolated_and_says_so():
-    private, [warning] = decide_isolation("auto", "tpu")
-    assert not private and "a TPU needs the host's network" in warning
-    with pytest.raises(InputError, match="cannot be isolated"):
-        decide_isolation("on", "tpu")
 
 
 def test_only_a_learner_is_shown_the_gpu_and_it_takes_memory_as_needed(tmp_path):

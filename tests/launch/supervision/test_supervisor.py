@@ -167,21 +167,6 @@ def test_a_run_goes_on_when_shared_memory_and_the_temporary_folder_are_emptied(t
 
 
 @pytest.mark.launchpad
-def test_where_no_private_network_can_be_had_the_user_is_told(tmp_path):
-    refused = in_own_namespaces(
-        FORBID_NETWORK_NAMESPACES
-        + shlex.join(command(*train_arguments(tmp_path / "run", "dqn", "catch", "launchpad", "--isolate", "on")))
-    )
-    assert (refused.returncode, "cannot be isolated" in refused.stderr) == (2, True), refused.stderr
-    assert not (tmp_path / "run").exists()
-    code = "from fewframes.host.isolation import decide_isolation as d; print(d('auto', 'cpu'), d('off', 'cpu'))"
-    warned = in_own_namespaces(FORBID_NETWORK_NAMESPACES + shlex.join([command()[0], "-c", code])).stdout
-    assert (
-        warned.startswith('(False, ["Warning:') and "--runtime embedded" in warned and warned.endswith("(False, [])\n")
-    )
-
-
-@pytest.mark.launchpad
 def test_a_user_without_privileges_gets_a_private_network_too():
     code = (
         "import os, socket; from fewframes.host.isolation import enter_private_network as enter; enter(); "

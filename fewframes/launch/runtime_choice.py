@@ -1,0 +1,47 @@
+"""Whether Launchpad can run here with its port hidden, and what happens to a run if it cannot."""
+
+from collections.abc import Container
+from contextlib import suppress
+
+from fewframes.config.catalog import Catalog
+from fewframes.config.errors import InputError
+from fewframes.config.imports import NO_LAUNCHPAD, launchpad_installed
+from fewframes.config.settings import Settings
+from fewframes.host.devices import choose_platform
+from fewframes.host.isolation import obstacle_to_isolation, obstacle_to_loopback
+
+
+def with_usable_runtime(settings: Settings, given: Container[str], catalog: Catalog) -> tuple[Settings, str | None]:
+    """A new run's settings, embedded if nobody asked for Launchpad and it cannot be had. Also a line that says why."""
+    rows = catalog.lineage(settings.algorithm)
+    choices = [given, *(row.settings for row in rows), *(row.by_regime.get(settings.regime, {}) for row in rows)]
+    if any("runtime" in chosen or ("actors" in chosen and settings.actors > 1) for chosen in choices):
+        return settings, None
+    if not launchpad_installed():
+        return settings, f"Using the embedded runtime: {NO_LAUNCHPAD}."
+    platform: str = settings.device
+    with suppress(InputError):  # A device that is missing is refused when the run starts.
+        platform = choose_platform(settings.device)
+    if settings.isolate == "off" or not (obstacle := obstacle_to_isolation(platform)):
+        return settings, None
+    embedded = settings.model_copy(update={"runtime": "embedded", "actors": 1})
+    return embedded, f"Using the embedded runtime: Launchpad's replay server cannot be isolated, because {obstacle}."
+
+
+def check_launchpad_can_run(settings: Settings, platform: str, *, to_embed: str, to_turn_off: str) -> None:
+    """Refuses a Launchpad run whose port others could reach unasked. The two phrases say how to choose otherwise."""
+    if settings.runtime != "launchpad":
+        return
+    if not launchpad_installed():
+        raise InputError(f"{NO_LAUNCHPAD}. Use that Python, or {to_embed}.")
+    if settings.isolate == "off":
+        if obstacle := obstacle_to_loopback():
+            raise InputError(f"Other hosts could reach the replay server, because {obstacle}. Instead, {to_embed}.")
+    elif obstacle := obstacle_to_isolation(platform):
+        allow = "  - Allow unprivileged user namespaces.\n"
+        raise InputError(
+            f"Launchpad's replay server has no password and cannot be isolated, because {obstacle}. Do one of these:\n"
+            f"  - {to_embed[0].upper()}{to_embed[1:]}. That opens no port.\n"
+            f"{'' if platform == 'tpu' else allow}"
+            f"  - If you trust every user of this machine, {to_turn_off}. Other hosts still cannot connect."
+        )
