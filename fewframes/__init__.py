@@ -2,14 +2,17 @@
 
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+# Before anything else is imported. By name, because the layers below `host` import this package too.
+import_module("fewframes.host.own_python").keep_working_folder_out_of_command()
+
+from typing import TYPE_CHECKING  # noqa: E402
+
+__version__ = "0.2.0"
 
 _USE_WSL = "{} does not run on Windows itself. Install fewframes in WSL (`wsl --install`), and run it there."
 
-# Here, because every process of a run imports this package before it starts JAX. By name, because the layers below
-# `host` import this package too.
+# Here, because every process of a run imports this package before it starts JAX.
 import_module("fewframes.host.cuda").quiet_cuda_plugin()
 
 if TYPE_CHECKING:

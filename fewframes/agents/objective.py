@@ -30,6 +30,12 @@ class Inputs(NamedTuple):
     auxiliary_key: Array
     metrics: Metrics
 
+    def with_rewards_over(self, unit: Array) -> "Inputs":
+        batch = self.batch._replace(r_t=self.batch.r_t / unit)
+        if isinstance(batch, SequenceBatch):
+            batch = batch._replace(rewards=batch.rewards / unit)
+        return self._replace(batch=batch)
+
 
 def merged_metrics(known: Metrics, new: Mapping[str, Any]) -> Metrics:
     """Both sets of metrics. One with a value for each example is averaged."""

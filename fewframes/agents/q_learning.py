@@ -18,6 +18,7 @@ from fewframes.learners.optimizers import make_optimizer, with_weight_decay
 from fewframes.learners.probe import Inspection
 from fewframes.learners.resets import shrink_and_perturb, updates_since_reset
 from fewframes.learners.spr import TRANSITION_MODEL
+from fewframes.networks import running_statistics
 from fewframes.networks.network import Network, Params
 
 PluginFunction = Callable[..., Any] | None
@@ -75,7 +76,8 @@ class _QLearning:
         return {name: layer for name, layer in params.items() if name in self._network.layer_names}
 
     def q_values(self, params: Params, key: Array, observations: Array, *, noise: bool) -> Array:
-        return self._network.apply(params, key, observations, choosing_action=True, noise=noise).q_values
+        outputs = self._network.apply(params, key, observations, choosing_action=True, noise=noise)
+        return self._in_reward_units(outputs.q_values, params)
 
     def act(self, params: Params, key: Array, observation: Array, *, noise: bool) -> Array:
         return self.q_values(params, key, observation[None], noise=noise)[0].argmax()
@@ -83,7 +85,7 @@ class _QLearning:
     def inspect(self, state: QState, key: Array, s_tm1: Array, s_t: Array) -> Inspection:
         """The online network's values and activity, without noise, and the values that its targets bootstrap from."""
         q_values, activity = self._network.inspect(state.params, key, jnp.concatenate([s_tm1, s_t]))
-        q_tm1, q_t = jnp.split(q_values, 2)
+        q_tm1, q_t = jnp.split(self._in_reward_units(q_values, state.params), 2)
         target = q_t if state.target_params is None else self.q_values(state.target_params, key, s_t, noise=False)
         selector = q_t if self._settings.double else target
         return Inspection(q_tm1, target[jnp.arange(len(target)), selector.argmax(axis=1)], activity)
@@ -91,6 +93,12 @@ class _QLearning:
     def update(self, state: QState, batch: ReplayBatch) -> tuple[QState, Array, Metrics]:
         settings, key = self._settings, jax.random.fold_in(state.key, state.updates)
         inputs = self._objective.inputs(batch, key, updates_since_reset(settings, state.updates))
+        statistics = running_statistics.updated(
+            state.params, inputs.batch.s_tm1, inputs.batch.r_t, inputs.batch.discount_t
+        )
+        state = _with_statistics(state, statistics)
+        if settings.scale_rewards:
+            inputs = inputs.with_rewards_over(running_statistics.reward_unit(state.params, settings))
         (loss, (priorities, metrics)), grads = jax.value_and_grad(self._objective, has_aux=True)(
             state.params, self._target(state), state.key_params, inputs
         )
@@ -105,7 +113,12 @@ class _QLearning:
             # A loop of one turn or none. In a stack, `lax.cond` would draw fresh networks at every update.
             turns = (updates_since_reset(settings, state.updates) == 0).astype(jnp.int32)
             state = jax.lax.fori_loop(0, turns, lambda _, state: self._reset(state, reset_key), state)
+        state = _with_statistics(state, statistics)  # An optimizer's decay, a plugin or a reset may have moved them.
         return state, priorities, {"loss": loss, "grad_norm": grad_norm, **metrics}
+
+    def _in_reward_units(self, q_values: Array, params: Params) -> Array:
+        settings = self._settings
+        return q_values * running_statistics.reward_unit(params, settings) if settings.scale_rewards else q_values
 
     def _target(self, state: QState) -> Params:
         return state.params if state.target_params is None else state.target_params
@@ -148,6 +161,19 @@ class _QLearning:
             optimizer_state=self._optimizer.init(params),
             key_params=self._key_network(params),
         )
+
+
+def _with_statistics(state: QState, statistics: running_statistics.Statistics) -> QState:
+    """The state with the same running statistics in each of its networks."""
+
+    def replaced(params: Params | None) -> Params | None:
+        return params and {name: statistics.get(name, layer) for name, layer in params.items()}
+
+    return state._replace(
+        params=replaced(state.params),
+        target_params=replaced(state.target_params),
+        key_params=replaced(state.key_params),
+    )
 
 
 def _state_and_metrics(result: Any, before: QState) -> tuple[QState, Any]:

@@ -21,18 +21,20 @@ def command(
     from fewframes.config.catalog import Catalog
     from fewframes.config.games import SUITES
     from fewframes.config.regimes import default_regime
-    from fewframes.config.resolve import parse_assignments, resolve
-    from fewframes.environments import check_settings_fit, spec_before_settings
+    from fewframes.config.resolve import merge_choices, parse_assignments, resolve
+    from fewframes.environments import check_environment, check_settings_fit, implied_settings, spec_before_settings
     from fewframes.evaluation.baselines import measure_baselines
 
     catalog, overrides, checked = Catalog(plugins or ()), parse_assignments(assignments or ()), []
-    for game in [catalog.find_game(game) for name in games for game in SUITES.get(name.lower(), [name])]:
+    for typed_game in [game for name in games for game in SUITES.get(name.lower(), [name])]:
+        game = catalog.find_game(typed_game)
         spec = spec_before_settings(game)
+        regime, chosen = default_regime(game, spec), merge_choices(overrides, {"seed": seed})
+        implied = implied_settings([typed_game], regime, chosen, catalog)
         # The algorithm is of no account: only the protocol is used.
-        checked.append(
-            resolve("dqn", game, regime=default_regime(game, spec), overrides=overrides, catalog=catalog, seed=seed)
-        )
+        checked.append(resolve("dqn", game, regime=regime, overrides=chosen, catalog=catalog, implied=implied))
         check_settings_fit(checked[-1], spec)
+        check_environment(checked[-1])
     print("game,random,best_constant_action")
     for settings in checked:
         print(settings.game, *(f"{score:.3f}" for score in measure_baselines(settings, steps)), sep=",", flush=True)

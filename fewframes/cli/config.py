@@ -1,11 +1,15 @@
 """`fewframes config`."""
 
 import json
-from typing import Annotated
+import sys
+from typing import Annotated, Any
 
 import typer
 
 from fewframes.cli.options import AlgorithmArgument, PluginOption, RegimeOption, SetOption
+
+# Some defaults follow the kind of game, so each regime is shown on a game of the kind that it is for.
+_USUAL_GAMES = {"minatar-20k": "MinAtar/Breakout-v0", "minatar-1m": "MinAtar/Breakout-v0", "control": "CartPole-v1"}
 
 
 def command(
@@ -20,18 +24,23 @@ def command(
 ) -> None:
     """Print an algorithm's resolved settings as JSON."""
     from fewframes.config.catalog import Catalog
-    from fewframes.config.resolve import parse_assignments, resolve
+    from fewframes.config.resolve import merge_choices, parse_assignments, resolve
     from fewframes.config.settings import Settings
+    from fewframes.launch.runtime_choice import with_usable_runtime
 
     catalog = Catalog(plugins or ())
     regime = "100k" if regime is None else regime
-    # No setting depends on which Atari game it is, and the game is left out below.
-    settings = resolve(
-        algorithm, "pong", regime=regime, overrides=parse_assignments(assignments or ()), catalog=catalog
-    )
+    game = _USUAL_GAMES.get(regime.strip().lower(), "pong")
+
+    def resolved(name: str, given: dict[str, Any]) -> tuple[Settings, str | None]:
+        return with_usable_runtime(resolve(name, game, regime=regime, overrides=given, catalog=catalog), given, catalog)
+
+    settings, why_embedded = resolved(algorithm, merge_choices(parse_assignments(assignments or ()), {}))
+    if why_embedded:
+        print(why_embedded, file=sys.stderr)
     values = {key: value for key, value in settings.flat().items() if key != "game"}
     if diff:
-        other = resolve(diff, "pong", regime=regime, catalog=catalog)
+        other, _ = resolved(diff, {})
         other_name = f"{other.algorithm} (unchanged)" if other.algorithm == settings.algorithm else other.algorithm
         names = settings.algorithm, other_name
         differences = settings.differences(other)

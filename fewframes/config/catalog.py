@@ -4,7 +4,6 @@ import re
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from importlib import import_module
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
@@ -13,7 +12,8 @@ from typing import Any
 from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES, Algorithm
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, refuse_multiplayer_game
-from fewframes.config.plugins import REGISTERED_BY, Plugin, import_failure, load_plugin
+from fewframes.config.origins import ORIGINS, Package
+from fewframes.config.plugins import Plugin, import_failure, load_plugin
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import OLDER_RUNS, Settings
 
@@ -26,11 +26,12 @@ class UserCode:
     algorithm_plugins: tuple[Plugin, ...] = ()
     environment_plugins: tuple[Plugin, ...] = ()
     environment_module: str | None = None
+    game: str | None = None
 
     def load(self) -> "Catalog":
         """Imports it in one of the run's processes."""
         if self.environment_module:
-            import_module(self.environment_module)
+            Catalog().find_game(f"{self.environment_module}:{self.game}")
         catalog = Catalog((plugin.path for plugin in self.plugins), skip_rows_without_base=True)
         if catalog.plugins != list(self.plugins):
             raise RuntimeError("A plugin file changed while the run was starting.")
@@ -162,18 +163,24 @@ class Catalog:
         if name in all_games():
             return name
         # Blackjack-v1 is Gymnasium's, though without its version it would spell one of ALE's games.
-        if (self.plugins or re.search(r"-v\d+$", name)) and name in self.gymnasium_ids():
+        is_versioned = bool(re.search(r"-v\d+$", name.strip(), re.IGNORECASE))
+        if self.plugins and name in self.gymnasium_ids():
             return _checked_id(name)
+        if is_versioned and (env_id := self._gymnasium_id_but_for_case(name)):
+            return env_id
         if game := find_game(name.removeprefix("ale_py:")):
             return game
         if ":" in name:
             return self._import_environment(*name.split(":", 1))
         refuse_multiplayer_game(name)
-        ids = self.gymnasium_ids()
-        if same_but_for_case := [env_id for env_id in ids if env_id.lower() == name.strip().lower()]:
-            return _checked_id(same_but_for_case[0])
-        error = unknown("game", name, [*all_games(), *ids], see="fewframes list")
+        if env_id := self._gymnasium_id_but_for_case(name):
+            return env_id
+        error = unknown("game", name, [*all_games(), *self.gymnasium_ids()], see="fewframes list")
         raise InputError(f"{error} For an environment of your own, add --plugin FILE, or write PACKAGE:{name}.")
+
+    def _gymnasium_id_but_for_case(self, name: str) -> str | None:
+        spelled_so = (env_id for env_id in self.gymnasium_ids() if env_id.lower() == name.strip().lower())
+        return next(map(_checked_id, spelled_so), None)
 
     def gymnasium_ids(self) -> list[str]:
         """The ids that a run's processes will know too. They would not know one that only this process registered."""
@@ -182,7 +189,7 @@ class Catalog:
         built_in = [
             env_id
             for env_id, spec in registry.items()
-            if str(spec.entry_point).startswith("gymnasium.") and env_id not in REGISTERED_BY
+            if str(spec.entry_point).startswith("gymnasium.") and env_id not in ORIGINS
         ]
         return [*self._plugin_of_environment, *self._module_of_environment, *MINATAR_IDS, *built_in]
 
@@ -195,6 +202,7 @@ class Catalog:
             algorithm_plugins=tuple(for_algorithm),
             environment_plugins=tuple(for_game),
             environment_module=self._module_of_environment.get(game),
+            game=game,
         )
 
     def _with_their_bases(self, plugins: set[Plugin]) -> tuple[Plugin, ...]:
@@ -210,7 +218,7 @@ class Catalog:
         from gymnasium import registry
 
         try:
-            import_module(module)
+            Package(module).load()
         except SystemExit as error:
             raise InputError(f"Cannot import {module!r}: {import_failure(error)}") from error
         except Exception as error:
@@ -223,6 +231,7 @@ class Catalog:
         if env_id not in registry:
             raise InputError(f"Importing {module} did not register it. {unknown('environment', env_id, registry)}")
         self._module_of_environment[_checked_id(env_id)] = module
+        ORIGINS.setdefault(env_id, Package(module))
         return env_id
 
     def _load(self, path: Path, skip_rows_without_base: bool) -> None:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import NamedTuple
 from fewframes.config.errors import InputError, unknown
 
 CATCH = "catch"
+CATCH_VERSION = "1"  # Raise it if the game ever changes, so that old and new scores are not pooled.
+ATARI_EPISODE_FRAMES = 108_000  # Half an hour: the usual cap, which ALE's v5 ids have too.
 FRAMES_PER_STEP = 4  # ALE's action repeat.
 
 
@@ -23,11 +26,6 @@ class Baselines(NamedTuple):
 
     random: float
     best_constant_action: float
-
-
-class IdProtocol(NamedTuple):
-    sticky_actions: bool
-    random_frame_skip: bool
 
 
 def _read_table(name: str) -> list[dict[str, str]]:
@@ -111,14 +109,45 @@ def find_game(name: str) -> str | None:
     return _games_by_bare_name().get(_bare(name))
 
 
-def ale_id_protocol(name: str) -> IdProtocol | None:
-    """What one of ale-py's Gymnasium ids means beyond its game. None for any other spelling."""
-    name = name.strip().lower().removeprefix("ale_py:")
-    suffix = re.search(r"(noframeskip|deterministic)?-v([045])$", name)
+def built_in_package(game: str) -> str:
+    """What defines a game that is not the user's own."""
+    if is_gymnasium_id(game):
+        return "minatar" if game in MINATAR_IDS else "gymnasium"
+    return CATCH if game == CATCH else "ale-py"
+
+
+def sticky_actions_of_id(name: str) -> bool | None:
+    """Whether one of ale-py's Gymnasium ids means sticky actions. None for any other spelling of a game.
+
+    An id that means another frame skip than ours is refused.
+    """
+    spelling = name.strip().lower().removeprefix("ale_py:")
+    suffix = re.search(r"(noframeskip|deterministic)?-v([045])$", spelling)
     if suffix is None:
-        # Gymnasium takes an id with no version as the latest.
-        return IdProtocol(sticky_actions=True, random_frame_skip=False) if re.fullmatch(r"ale/\w+", name) else None
-    return IdProtocol(sticky_actions=suffix[2] != "4", random_frame_skip=suffix[2] != "5" and not suffix[1])
+        return True if re.fullmatch(r"ale/\w+", spelling) else None  # With no version, Gymnasium takes the latest.
+    kind, version, game = suffix[1], suffix[2], find_game(spelling)
+    is_random = version != "5" and not kind
+    if is_random or (kind, game) == ("deterministic", "space_invaders"):
+        raise InputError(
+            f"The id {name.strip()} means a frame skip of {'2 to 4 at random' if is_random else 3}, and fewframes "
+            f"always skips {FRAMES_PER_STEP}. For that, name the game as {game}"
+            + ("." if version == "4" else ", and set sticky_actions=true as this id has it.")
+        )
+    return version != "4"
+
+
+def sticky_actions_of_ids(names: Iterable[str], default: bool, *, is_chosen: bool) -> bool | None:
+    """The same for the games of one series, which share a protocol. None if no id says, or if the user has chosen."""
+    meant = {name: sticky_actions_of_id(name) for name in names}
+    if is_chosen or all(sticky is None for sticky in meant.values()):
+        return None
+    examples = {default if sticky is None else sticky: name for name, sticky in meant.items()}
+    if len(examples) > 1:
+        raise InputError(
+            f"{examples[True]} has sticky actions and {examples[False]} has none, but the games of a series share one "
+            "protocol. Spell the games alike, or set sticky_actions."
+        )
+    return True in examples
 
 
 def refuse_multiplayer_game(name: str) -> None:

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from fewframes.config.algorithms import Algorithm
 from fewframes.config.errors import InputError
 from fewframes.config.games import MINATAR_IDS, find_game
+from fewframes.config.global_generators import GlobalGenerators
 from fewframes.config.imports import without_tensorflow
-from fewframes.config.sibling_modules import find_siblings, make_importable
+from fewframes.config.origins import IMPORT_SEED, ORIGINS
+from fewframes.config.sibling_modules import Sibling, find_siblings, make_importable
 
-# Gymnasium's registry lasts as long as the process, and so must the record of which plugin added what to it.
-REGISTERED_BY: dict[str, Path] = {}
 _being_imported: set[Path] = set()
 _MAIN_GUARD = 'Put what only a script should do under `if __name__ == "__main__":`.'
 
@@ -50,6 +50,19 @@ class Plugin:
         return {"name": self.path.name, "sha256": self.sha256, **modules}
 
 
+@dataclass(frozen=True)
+class PluginSource:
+    """A plugin as it was read, so that a later process runs the same code even if the files have been edited."""
+
+    plugin: Plugin
+    source: bytes
+    siblings: dict[str, Sibling]
+
+    def load(self) -> ModuleType:
+        make_importable(self.siblings)
+        return _execute(self.plugin, self.source)
+
+
 class LoadedPlugin(NamedTuple):
     plugin: Plugin
     algorithms: list[Algorithm]
@@ -72,13 +85,17 @@ def load_plugin(path: Path) -> LoadedPlugin:
         if content is not None and file != path
     }
     plugin, registered_before = Plugin(path, _sha256(source), tuple(sorted(modules.items()))), dict(registry)
-    make_importable(siblings)
-    rows = getattr(_execute(plugin, source), "ALGORITHMS", [])
+    origin = PluginSource(plugin, source, siblings)
+    rows = getattr(origin.load(), "ALGORITHMS", [])
     for env_id, spec in registry.items():
         is_ours = env_id in MINATAR_IDS or (str(spec.entry_point).startswith("ale_py") and _is_ales(env_id))
         if spec is not registered_before.get(env_id) and not is_ours:
-            REGISTERED_BY[env_id] = path
-    environment_ids = [env_id for env_id, origin in REGISTERED_BY.items() if origin == path]
+            ORIGINS[env_id] = origin
+    # A package that the plugin imports registers its ids only the first time.
+    environment_ids = [
+        env_id for env_id, known in ORIGINS.items() if isinstance(known, PluginSource) and known.plugin.path == path
+    ]
+    ORIGINS.update(dict.fromkeys(environment_ids, origin))
     are_algorithms = isinstance(rows, list | tuple) and all(isinstance(row, Algorithm) for row in rows)
     if not (are_algorithms and (rows or environment_ids)):
         raise InputError(
@@ -110,7 +127,7 @@ def _execute(plugin: Plugin, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module
     _being_imported.add(plugin.path)
     try:
-        with without_tensorflow(), warnings.catch_warnings():
+        with without_tensorflow(), GlobalGenerators(IMPORT_SEED), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Overriding environment")  # A process may import a plugin twice.
             exec(compile(source, plugin.path, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:

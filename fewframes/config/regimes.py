@@ -16,6 +16,9 @@ _100K: dict[str, Any] = {
     "full_action_space": False,
     "terminal_on_life_loss": True,
     "max_abs_reward": 1.0,
+    "scale_rewards": False,
+    "observation_scale": "auto",
+    "normalize_observations": False,
     "torso": "nature",
     "torso_width": 1.0,
     "rescale_features": False,
@@ -30,7 +33,8 @@ _100K: dict[str, Any] = {
     "noisy": False,
     "noisy_sigma": 0.1,
     "num_atoms": 51,
-    "v_max": 10.0,
+    "v_min": "symmetric",
+    "v_max": 10.0,  # A categorical head outside Atari gets what supports.py says.
     "num_quantiles": 201,
     "tau_samples": 64,
     "tau_samples_policy": 64,
@@ -128,7 +132,7 @@ _MINATAR: dict[str, Any] = _100K | _SMALL_NETWORK | {"sticky_actions": True, "ev
 # Table 3, scaled down.
 _MINATAR_20K: dict[str, Any] = _MINATAR | {"steps": 20_000, "eval_every_steps": 2_000, "curve_eval_steps": 2_000}
 
-# The settings of Dopamine's MinAtar agents (Obando-Ceron and Castro 2021).
+# The settings that Dopamine's MinAtar agents share (Obando-Ceron and Castro 2021).
 _MINATAR_1M: dict[str, Any] = _MINATAR | {
     "steps": 1_000_000,
     "n_step": 1,

@@ -16,6 +16,7 @@ from fewframes.config.imports import launchpad_installed
 from fewframes.config.names import check_plain_text
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import Option, Settings
+from fewframes.config.supports import SUPPORT_SETTINGS, default_support
 
 DEFAULT_ACTORS = 2
 _NOT_SETTABLE = frozenset({"algorithm", "game", "regime", "options", "earlier_budgets"})
@@ -41,22 +42,27 @@ def resolve(
     regime: str = "100k",
     overrides: Mapping[str, Any] | None = None,
     catalog: Catalog | None = None,
+    implied: Mapping[str, Any] | None = None,
     **flags: Any,
 ) -> Settings:
     """A run's settings: the regime's, then those of the algorithm's rows, then the user's choices.
 
-    `flags` are the settings that have a flag of their own, such as `seed`; None means not given.
+    `flags` are the settings that have a flag of their own, such as `seed`; None means not given. `implied` are those
+    that come with the environment, from `fewframes.environments.implied_settings`. A plugin's row may change them.
     """
     catalog = catalog or Catalog()
-    return _resolve(algorithm, catalog.find_game(game), regime, merge_choices(overrides or {}, flags), catalog)
+    choices = merge_choices(overrides or {}, flags)
+    return _resolve(algorithm, catalog.find_game(game), regime, choices, catalog, implied or {})
 
 
 def preset_of(settings: Settings, catalog: Catalog | None = None) -> Settings:
     """The settings that the same algorithm, game and regime have when the user changes nothing."""
-    return _resolve(settings.algorithm, settings.game, settings.regime, {}, catalog or Catalog())
+    return _resolve(settings.algorithm, settings.game, settings.regime, {}, catalog or Catalog(), {})
 
 
-def _resolve(algorithm: str, game: str, regime: str, choices: Mapping[str, Any], catalog: Catalog) -> Settings:
+def _resolve(
+    algorithm: str, game: str, regime: str, choices: Mapping[str, Any], catalog: Catalog, implied: Mapping[str, Any]
+) -> Settings:
     lineage = catalog.lineage(algorithm)
     name, regime = lineage[-1].name, regime.strip().lower()
     if regime not in REGIMES:
@@ -68,10 +74,14 @@ def _resolve(algorithm: str, game: str, regime: str, choices: Mapping[str, Any],
     options: dict[str, Option] = {}
     built_in = [row for row in lineage if ALGORITHMS.get(row.name) is row]
     _apply_rows(built_in, regime, values, options)
+    values |= implied
     # Impala's torso fits an image of any size, and is what its algorithm is about.
     values |= environment_defaults(game) | ({"torso": "impala"} if values["torso"] == "impala" else {})
     _apply_rows(lineage[len(built_in) :], regime, values, options)
     _apply(choices, values, options)
+    chosen = {*choices, *(key for row in lineage for key in _changes(row, regime))} - options.keys()
+    if values["head"] == "categorical" and not chosen & SUPPORT_SETTINGS:
+        values |= default_support(game, regime, values["max_abs_reward"])
     values.setdefault("runtime", "launchpad" if launchpad_installed() else "embedded")
     values.setdefault("actors", DEFAULT_ACTORS if values["runtime"] == "launchpad" else 1)
 
@@ -80,6 +90,10 @@ def _resolve(algorithm: str, game: str, regime: str, choices: Mapping[str, Any],
         if is_own != (values[part] == "custom"):
             article = "no" if not is_own else "an" if part == "optimizer" else "a"
             raise InputError(f"{name} has {article} {part} of its own, so {part} cannot be {values[part]}.")
+    if any(row.agent for row in lineage):
+        for key in ("scale_rewards", "normalize_observations"):
+            if values[key] not in (False, "false"):
+                raise InputError(f"{key} is a part of the Q-learning agent, and {name} has an agent of its own.")
     if values["head"] == "custom" and not any(row.loss or row.agent for row in lineage):
         raise InputError(f"{name} has a head of its own, so it needs a loss of its own too.")
     settings = validate(values | {"algorithm": name, "game": game, "regime": regime, "options": options})
@@ -147,8 +161,12 @@ def merge_choices(overrides: Mapping[str, Any], flags: Mapping[str, Any]) -> dic
 def _apply_rows(rows: list[Algorithm], regime: str, values: dict[str, Any], options: dict[str, Option]) -> None:
     for row in rows:
         options |= row.options
-        _apply({**row.settings, **row.by_regime.get(regime, {})}, values, options)
+        _apply(_changes(row, regime), values, options)
         values |= {part: "custom" for part in _PARTS_FROM_PLUGINS if _supplies(row, part)}
+
+
+def _changes(row: Algorithm, regime: str) -> dict[str, Any]:
+    return {**row.settings, **row.by_regime.get(regime, {})}
 
 
 def _supplies(row: Algorithm, part: str) -> bool:

@@ -3,7 +3,7 @@
 import math
 from fractions import Fraction
 from functools import lru_cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -36,6 +36,10 @@ def _as_fraction(ratio: float) -> Fraction:
     return Fraction(ratio).limit_denominator(_MAX_RATIO_DENOMINATOR)
 
 
+def _takes_numbers(annotation: Any) -> bool:
+    return annotation in (int, float) or any(map(_takes_numbers, get_args(annotation)))
+
+
 class Settings(BaseModel):
     """A run, fully described. Values come from the regime and the algorithm; a default is only for older runs."""
 
@@ -54,7 +58,10 @@ class Settings(BaseModel):
     runtime: Runtime = setting(Role.LEARNING, "Several processes around a Reverb server, or one process.")
     actors: Annotated[int, Field(ge=1, le=MAX_ACTORS)] = setting(Role.LEARNING, "Actor processes under Launchpad.")
     device: Device = setting(Role.OPERATIONAL, "Where the learner runs.")
-    isolate: Isolate = setting(Role.OPERATIONAL, "Launchpad: keep the replay server in a private network.")
+    isolate: Isolate = setting(
+        Role.OPERATIONAL,
+        "Launchpad: `off` runs without a private network, so that this machine's other users can reach the replay.",
+    )
 
     sticky_actions: bool = setting(
         Role.PROTOCOL, "A frame repeats the previous action with probability 0.25, or in MinAtar 0.1."
@@ -62,7 +69,11 @@ class Settings(BaseModel):
     noop_max_frames: CountOrZero = setting(
         Role.PROTOCOL, "An episode starts with 1 to this many no-op frames; 0 for none."
     )
-    max_episode_frames: Count = setting(Role.PROTOCOL, "An episode is cut after this many frames, no-ops included.")
+    max_episode_frames: Count = setting(
+        Role.PROTOCOL,
+        "An episode is cut after this many frames, no-ops included. By default it gives way to an environment's own "
+        "longer limit.",
+    )
     ale_mode: AleSwitch = setting(Role.PROTOCOL, "ALE's game mode (Machado et al. 2018).", older_runs="default")
     ale_difficulty: AleSwitch = setting(Role.PROTOCOL, "ALE's difficulty switches.", older_runs="default")
     full_action_space: bool = setting(
@@ -75,6 +86,21 @@ class Settings(BaseModel):
         Role.LEARNING, "The learner's rewards are clipped to this; 0 for no clipping."
     )
 
+    scale_rewards: bool = setting(
+        Role.LEARNING,
+        "Rescale the learner's rewards, so that the largest return they allow is `v_max`.",
+        older_runs=False,
+    )
+    observation_scale: Positive | Literal["auto"] = setting(
+        Role.LEARNING,
+        "What the network divides an observation by; `auto` for the bound of its space.",
+        older_runs="auto",
+    )
+    normalize_observations: bool = setting(
+        Role.LEARNING,
+        "Standardize observations by their running mean and deviation, which are part of the policy.",
+        older_runs=False,
+    )
     torso: Literal["nature", "nature-same", "small", "impala", "auto", "custom"] = setting(
         Role.LEARNING,
         "DQN's three convolutions, the same with padding, DER's two, Impala's ResNet, or what suits the observations.",
@@ -102,7 +128,10 @@ class Settings(BaseModel):
     noisy: bool = setting(Role.LEARNING, "Factorised Gaussian noise on the dense layers' weights.")
     noisy_sigma: Positive = setting(Role.LEARNING, "Initial noise scale, before division by sqrt(fan-in).")
     num_atoms: Annotated[int, Field(ge=2, le=8192)] = setting(Role.LEARNING, "Atoms of the categorical head.")
-    v_max: Positive = setting(Role.LEARNING, "The atoms span -v_max to v_max.")
+    v_min: float | Literal["symmetric"] = setting(
+        Role.LEARNING, "The lowest atom; `symmetric` for -v_max.", older_runs="symmetric"
+    )
+    v_max: Positive = setting(Role.LEARNING, "The highest atom.")
     num_quantiles: Size = setting(Role.LEARNING, "Quantiles of the quantile head.")
     tau_samples: Size = setting(Role.LEARNING, "Quantile fractions (tau) that IQN draws for a prediction or a target.")
     tau_samples_policy: Size = setting(Role.LEARNING, "Quantile fractions (tau) that IQN draws to choose an action.")
@@ -214,7 +243,7 @@ class Settings(BaseModel):
     @classmethod
     def _refuse_switch_for_number(cls, values: Any) -> Any:
         for name, field in cls.model_fields.items():
-            if field.annotation in (int, float, AleSwitch) and isinstance(values.get(name), bool):
+            if _takes_numbers(field.annotation) and isinstance(values.get(name), bool):
                 raise ValueError(f"{name} is a number, not true or false.")
         return values
 
@@ -269,9 +298,15 @@ class Settings(BaseModel):
                 f"weight_decay={self.weight_decay:g} would wipe out every weight at each update, since it is "
                 f"multiplied by learning_rate={self.learning_rate:g}. Lower one of them."
             )
+        if self.lowest_atom >= self.v_max:
+            raise ValueError(f"v_min={self.lowest_atom:g} is not below v_max={self.v_max:g}. Change one of them.")
         if self.curl_weight and self.batch_size == 1:
             raise ValueError("CURL contrasts the examples of a batch. Raise batch_size, or set curl_weight=0.")
         return self
+
+    @property
+    def lowest_atom(self) -> float:
+        return -self.v_max if self.v_min == "symmetric" else self.v_min
 
     @property
     def has_target_network(self) -> bool:

@@ -1,18 +1,21 @@
 """Warnings about settings that can be run, but would not measure what their user is likely to think."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from fewframes.config.catalog import Catalog
-from fewframes.config.games import CATCH, FRAMES_PER_STEP, REFERENCE_SCORES, ale_id_protocol, is_gymnasium_id
+from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.resolve import preset_of
 from fewframes.config.settings import Settings
 
 _MOST_SHORTENED_SHARE = 0.02
 _FEWEST_UPDATES_TO_RELEARN = 100
+_EPSILON_TOLERANCE = 0.02
 
 # Settings that do nothing unless a condition holds.
 NEEDS: list[tuple[tuple[str, ...], str, Callable[[Settings], bool]]] = [
-    (("num_atoms", "v_max"), "head=categorical", lambda s: s.head == "categorical"),
+    (("num_atoms", "v_min"), "head=categorical", lambda s: s.head == "categorical"),
+    (("v_max",), "head=categorical", lambda s: s.head == "categorical" or s.scale_rewards),
+    (("observation_scale",), "normalize_observations=false", lambda s: not s.normalize_observations),
     (
         ("categorical_priority",),
         "head=categorical and prioritized=true",
@@ -43,7 +46,9 @@ NEEDS: list[tuple[tuple[str, ...], str, Callable[[Settings], bool]]] = [
 
 
 def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
-    if not (settings.noisy or settings.epsilon_start or settings.epsilon_end):
+    lineage = catalog.lineage(settings.algorithm)
+    may_explore_by_itself = any(row.agent or row.head for row in lineage)
+    if not (may_explore_by_itself or settings.noisy or settings.epsilon_start or settings.epsilon_end):
         yield "with no noise and no epsilon this agent never explores. Set epsilon_start=1 and epsilon_end=0.01."
     shortened = settings.actors * (settings.horizon_steps - 1) / (settings.checkpoint_every_steps or float("inf"))
     if settings.runtime == "launchpad" and shortened > _MOST_SHORTENED_SHARE:
@@ -54,7 +59,7 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
     if settings.game in REFERENCE_SCORES and (settings.ale_mode, settings.ale_difficulty) != ("default", "default"):
         yield "the human and random scores that normalize this game's are those of its default mode and difficulty."
     yield from _schedule_warnings(settings)
-    if any(row.has_functions for row in catalog.lineage(settings.algorithm)):
+    if any(row.has_functions for row in lineage):
         return  # A plugin's code may read any setting.
     usual = preset_of(settings, catalog)
     changed = settings.differences(usual)
@@ -64,24 +69,23 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
                 yield f"{key} has no effect without {condition}."
 
 
-def game_id_warning(typed_game: str, settings: Settings, chosen: Collection[str]) -> str | None:
-    """An ALE id only names the game here. This says what else it means, if the run differs by no choice of the user."""
-    meant = ale_id_protocol(typed_game)
-    if meant is None or settings.game == CATCH or is_gymnasium_id(settings.game):
-        return None
-    sentences = []
-    if meant.sticky_actions != settings.sticky_actions and "sticky_actions" not in chosen:
-        sentences.append(
-            "means sticky actions, and this run has none. To have them, set sticky_actions=true."
-            if meant.sticky_actions
-            else "means no sticky actions, and this run has them. To have none, set sticky_actions=false."
-        )
-    if meant.random_frame_skip:
-        sentences.append(f"means a random frame skip of 2 to 4, and here it is always {FRAMES_PER_STEP}.")
-    return f"the id {typed_game.strip()} {' It also '.join(sentences)}" if sentences else None
+def game_id_warning(typed_game: str, settings: Settings, chosen: object) -> str | None:
+    """Goes once its callers use `implied_settings`."""
+    return None
 
 
 def _schedule_warnings(settings: Settings) -> Iterator[str]:
+    last_epsilon = settings.epsilon_at(settings.total_updates)
+    if last_epsilon > settings.epsilon_end + _EPSILON_TOLERANCE:
+        yield (
+            f"the run ends at epsilon {last_epsilon:.2g}, before its decay to {settings.epsilon_end:g} is over. "
+            f"Lower epsilon_decay_steps from {settings.epsilon_decay_steps:,}."
+        )
+    if settings.target_period_updates > settings.total_updates:
+        yield (
+            f"the target network is never updated: the run has {settings.total_updates:,} updates. "
+            f"Lower target_period_updates from {settings.target_period_updates:,}."
+        )
     period = settings.reset_period_updates
     if period and not settings.reset_updates:
         yield (

@@ -31,6 +31,11 @@ def assignments(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
 
 
+def release_text(versions: Mapping[str, str]) -> str:
+    """Packages with their versions, as in `gymnasium 1.4.0, minigrid 3.0.0`."""
+    return ", ".join(f"{package} {version}" for package, version in sorted(versions.items()))
+
+
 def format_bytes(count: float) -> str:
     return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
 

@@ -1,6 +1,5 @@
 """`fewframes.make_environment`: any of our environments as a Gymnasium one, as the agents see it."""
 
-import warnings
 from collections.abc import Iterable
 from os import PathLike
 from typing import Any
@@ -14,7 +13,6 @@ from fewframes.config.errors import InputError, unknown
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import resolve
 from fewframes.config.settings import Settings
-from fewframes.config.warnings import game_id_warning
 from fewframes.environments.environment import Episode
 
 _SETTINGS = (
@@ -30,10 +28,12 @@ _SETTINGS = (
 class AgentView(gymnasium.Env[np.ndarray, Any]):
     """Observations are preprocessed and stacked, with channels first. Rewards are raw, and a lost life ends nothing."""
 
-    def __init__(self, settings: Settings, render_mode: str | None = None) -> None:
+    def __init__(self, settings: Settings, render_mode: str | None = None, *, in_own_process: bool = False) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode is None or 'rgb_array', not {render_mode!r}.")
-        self._environment = environments.make_environment(settings, for_video=render_mode is not None)
+        self._environment = environments.make_environment(
+            settings, in_own_process=in_own_process, for_video=render_mode is not None
+        )
         self._episode: Episode | None = None
         spec = self._environment.spec
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": self._environment.steps_per_second}
@@ -61,6 +61,9 @@ class AgentView(gymnasium.Env[np.ndarray, Any]):
     def render(self) -> Any:
         return self._environment.screen() if self.render_mode else None
 
+    def close(self) -> None:
+        self._environment.close()
+
 
 def make_environment(
     game: str,
@@ -78,8 +81,7 @@ def make_environment(
     typed_game, game = game, catalog.find_game(game)
     regime = regime or default_regime(game, environments.spec_before_settings(game))
     require_name("regime", regime, "100k")
+    implied = environments.implied_settings([typed_game], regime, settings, catalog)
     # Every algorithm sees the same environment.
-    resolved = resolve("dqn", game, regime=regime, overrides=settings, catalog=catalog)
-    if warning := game_id_warning(typed_game, resolved, settings):
-        warnings.warn(warning, stacklevel=2)
-    return AgentView(resolved, render_mode)
+    resolved = resolve("dqn", game, regime=regime, overrides=settings, catalog=catalog, implied=implied)
+    return AgentView(resolved, render_mode, in_own_process=environments.needs_own_process(resolved))

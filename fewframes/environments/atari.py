@@ -8,11 +8,11 @@ from PIL import Image
 
 from fewframes.config.env_spec import ATARI_SIDE_PIXELS, builtin_spec
 from fewframes.config.errors import InputError
-from fewframes.config.games import FRAMES_PER_STEP, STICKY_PROBABILITY
+from fewframes.config.games import ATARI_EPISODE_FRAMES, FRAMES_PER_STEP, STICKY_PROBABILITY
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import score_counters
-from fewframes.environments.environment import End, Step
+from fewframes.environments.environment import End, Step, scaled_spec
 
 # Pillow rounds; the offset makes it truncate, as DQN Zoo does.
 _TO_GREY = (0.299, 0.587, 0.114, -0.4995)
@@ -46,7 +46,7 @@ class Atari:
             difficulties = self.ale.getAvailableDifficulties()
             self.ale.setDifficulty(self._available("ale_difficulty", settings.ale_difficulty, difficulties))
         self._actions = self.ale.getLegalActionSet() if settings.full_action_space else self.ale.getMinimalActionSet()
-        self.spec = builtin_spec(settings.game, len(self._actions))
+        self.spec = scaled_spec(builtin_spec(settings.game, len(self._actions)), settings)
         self._screens = np.zeros((2, *self.ale.getScreenDims(), 3), np.uint8)
         self._power_on_states = _power_on_states[settings.game, settings.ale_mode, settings.ale_difficulty]
         if not self._power_on_states:
@@ -87,10 +87,13 @@ class Atari:
         # Sprites flicker, so the last two frames are pooled. A step that was cut short has only its last.
         if repeat == FRAMES_PER_STEP - 1:
             np.maximum(self._screens[0], self._screens[1], out=self._screens[1])
-        return Step(self._observe(), reward, life_lost, end)
+        return Step(self._observe(), reward, life_lost, end, end == "frame_cap" and self._frames < ATARI_EPISODE_FRAMES)
 
     def screen(self) -> np.ndarray:
         return self._screens[1].copy()
+
+    def close(self) -> None:
+        """The emulator holds only memory."""
 
     def _available(self, key: str, value: int, choices: list[int]) -> int:
         if value not in choices:

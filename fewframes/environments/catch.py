@@ -5,7 +5,7 @@ import numpy as np
 from fewframes.config.env_spec import builtin_spec
 from fewframes.config.games import CATCH, FRAMES_PER_STEP, STICKY_PROBABILITY
 from fewframes.config.settings import Settings
-from fewframes.environments.environment import Step
+from fewframes.environments.environment import Step, scaled_spec
 
 _ROWS, _COLUMNS = 7, 5
 _CELL_HEIGHT_PIXELS, _CELL_WIDTH_PIXELS = 7, 10
@@ -14,11 +14,11 @@ _CELL_HEIGHT_PIXELS, _CELL_WIDTH_PIXELS = 7, 10
 class Catch:
     """Catch, whose actions are left, stay and right. It has no lives or no-op starts; a sticky action lasts a step."""
 
-    spec = builtin_spec(CATCH, num_actions=3)
     steps_per_second = 60 / FRAMES_PER_STEP
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.spec = scaled_spec(builtin_spec(CATCH, num_actions=3), settings)
 
     def reset(self, seed: int) -> np.ndarray:
         self._rng = np.random.default_rng(seed)
@@ -34,10 +34,13 @@ class Catch:
         if self._ball_row == _ROWS - 1:
             return Step(self._draw(), 1.0 if self._paddle_column == self._ball_column else -1.0, False, "game_over")
         capped = self._ball_row * FRAMES_PER_STEP >= self._settings.max_episode_frames
-        return Step(self._draw(), 0.0, False, "frame_cap" if capped else None)
+        return Step(self._draw(), 0.0, False, "frame_cap" if capped else None, cut_by_cap=capped)
 
     def screen(self) -> np.ndarray:
         return np.repeat(self._draw()[..., None], 3, axis=-1)
+
+    def close(self) -> None:
+        """It holds nothing."""
 
     def _draw(self) -> np.ndarray:
         frame = np.zeros(self.spec.frame_shape, np.uint8)

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from fewframes.config.env_spec import EnvSpec
+from fewframes.config.settings import Settings
 
 End = Literal["game_over", "frame_cap"]  # Termination and truncation, as run folders spell them.
 
@@ -15,6 +16,7 @@ class Step(NamedTuple):
     reward: float  # Raw. Only the learner's copy is clipped.
     life_lost: bool
     end: End | None
+    cut_by_cap: bool = False  # `max_episode_frames` ended an episode that the game's usual rules let go on.
 
 
 class Environment(Protocol):
@@ -30,6 +32,14 @@ class Environment(Protocol):
     def screen(self) -> np.ndarray:
         """The last frame in colour and at full size, for people to watch."""
 
+    def close(self) -> None: ...
+
+
+def scaled_spec(spec: EnvSpec, settings: Settings) -> EnvSpec:
+    """The spec with the `observation_scale` that the settings choose."""
+    scale = settings.observation_scale
+    return spec if scale == "auto" else spec.model_copy(update={"observation_scale": scale})
+
 
 class Episode:
     def __init__(self, environment: Environment, seed: int) -> None:
@@ -38,13 +48,14 @@ class Episode:
         self.score = 0.0
         self.steps = 0
         self.end: End | None = None
+        self.cut_by_cap = False
 
     def step(self, action: int) -> Step:
         step = self.environment.step(action)
         self.frames.append(step.frame)
         self.score += step.reward
         self.steps += 1
-        self.end = step.end
+        self.end, self.cut_by_cap = step.end, step.cut_by_cap
         return step
 
     def observation(self) -> np.ndarray:

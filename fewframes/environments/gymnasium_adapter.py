@@ -1,50 +1,65 @@
 """A Gymnasium environment behind our own interface. A step is one frame, and frames are not stacked."""
 
+import inspect
 import math
 import sys
-from contextlib import closing
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from copy import copy
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import load_env_creator
 
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.errors import EnvironmentFailedError, InputError
+from fewframes.config.errors import EnvironmentFailedError, InputError, quoted
 from fewframes.config.games import MINATAR_IDS, MINATAR_STICKY_PROBABILITY
+from fewframes.config.global_generators import GlobalGenerators
+from fewframes.config.origins import ORIGINS
 from fewframes.config.settings import Settings
 from fewframes.environments import minatar_ids
-from fewframes.environments.environment import End, Step
+from fewframes.environments.environment import End, Step, scaled_spec
 from fewframes.environments.spaces import ObservationFormat, list_actions
+from fewframes.environments.wrappers import layers, refuse_misleading_wrappers
 
 _STEPS_PER_SECOND_IF_UNSTATED = 15
 _SEEDS = 2**31  # Some environments hand their seed to a generator that takes no more.
 
 
 class GymnasiumAdapter:
-    def __init__(self, settings: Settings, *, for_video: bool = False) -> None:
+    def __init__(self, settings: Settings, *, run_seed: int | None = None, for_video: bool = False) -> None:
         self._game, self._max_steps = settings.game, settings.max_episode_frames
-        self._env = _make(settings.game, settings.sticky_actions, for_video)
-        self._actions = list_actions(self._env.action_space, settings.game)
-        self._format = ObservationFormat(self._env.observation_space, settings.game)
-        self.spec = _spec(self._format, len(self._actions))
-        self.steps_per_second = float(self._env.metadata.get("render_fps") or _STEPS_PER_SECOND_IF_UNSTATED)
+        self._generators: AbstractContextManager[None] = nullcontext()  # Gymnasium's and MinAtar's draw from none.
+        if settings.game in ORIGINS:
+            # All of a run's instances are made from one seed, so that training and evaluation get the same maze.
+            self._generators = GlobalGenerators(settings.seed if run_seed is None else run_seed)
+        with self._generators:
+            self.env = make_gymnasium(settings.game, settings.sticky_actions, for_video)
+        self._actions = list_actions(self.env.action_space, settings.game)
+        self._format = ObservationFormat(self.env.observation_space, settings.game)
+        self.spec = scaled_spec(spec_of(self.env, settings.game), settings)
+        self.steps_per_second = float(self.env.metadata.get("render_fps") or _STEPS_PER_SECOND_IF_UNSTATED)
+        self.gives_action_mask = any(hasattr(layer, "action_masks") for layer in layers(self.env))
 
     def reset(self, seed: int) -> np.ndarray:
         self._steps = 0
         try:
-            observation, _ = self._env.reset(seed=seed % _SEEDS)
+            self._seed_other_generators(seed)
+            with self._generators:
+                observation, info = self.env.reset(seed=seed % _SEEDS)
             self._frame = self._format.convert(observation)
         except (Exception, SystemExit) as error:
             raise self._failed("reset", error) from error
+        self.gives_action_mask |= any(isinstance(part, dict) and "action_mask" in part for part in (observation, info))
         return self._frame
 
     def step(self, action: int) -> Step:
         self._steps += 1
         try:
-            observation, raw_reward, terminated, truncated, _ = self._env.step(self._actions[action])
-            self._frame, reward = self._format.convert(observation), float(raw_reward)
-            if not math.isfinite(reward):
-                raise ValueError(f"the reward is {reward}")
+            with self._generators:
+                # A copy, since an environment may change the array that it is given.
+                observation, raw_reward, terminated, truncated, _ = self.env.step(copy(self._actions[action]))
+            self._frame, reward = self._format.convert(observation), _as_number(raw_reward)
         except (Exception, SystemExit) as error:
             raise self._failed(f"step {self._steps:,} of an episode", error) from error
         end: End | None = None
@@ -52,16 +67,30 @@ class GymnasiumAdapter:
             end = "game_over"
         elif truncated or self._steps >= self._max_steps:
             end = "frame_cap"
-        return Step(self._frame, reward, False, end)
+        return Step(self._frame, reward, False, end, cut_by_cap=end == "frame_cap" and not truncated)
 
     def screen(self) -> np.ndarray:
-        if self._env.render_mode != "rgb_array":
+        if self.env.render_mode != "rgb_array":
             return self._draw_observation()
         try:
-            picture = np.asarray(self._env.render())
+            picture = np.asarray(self.env.render())
         except (Exception, SystemExit) as error:
             raise self._failed("render", error) from error
         return np.round(picture * 255 if picture.dtype.kind == "f" and picture.max() <= 1 else picture).astype(np.uint8)
+
+    def close(self) -> None:
+        close_gymnasium(self.env, self._game)
+
+    def _seed_other_generators(self, seed: int) -> None:
+        """All that a user's environment may draw from, even if its `reset` does nothing with the seed."""
+        if isinstance(self._generators, GlobalGenerators):
+            global_seed, own_seed, space_seed = map(int, np.random.SeedSequence(seed).generate_state(3))
+            self._generators.seed(global_seed)
+            bare = self.env.unwrapped
+            bare.np_random = np.random.default_rng(own_seed)
+            for offset, name in enumerate(("observation_space", "action_space")):
+                if space := getattr(bare, name, None):
+                    space.seed(space_seed + offset)
 
     def _draw_observation(self) -> np.ndarray:
         """What the agent sees: three channels as colours, and any other number as the shade of the brightest."""
@@ -77,23 +106,30 @@ class GymnasiumAdapter:
         return EnvironmentFailedError(f"{self._game} failed in {where}. {type(error).__name__}: {error}")
 
 
-def gymnasium_spec(game: str) -> EnvSpec:
-    with closing(_make(game, sticky_actions=False, for_video=False)) as env:
-        return _spec(ObservationFormat(env.observation_space, game), len(list_actions(env.action_space, game)))
+def _as_number(reward: Any) -> float:
+    """A reward may be any kind of number, or an array of one."""
+    try:
+        number = float(reward if isinstance(reward, int | float) else np.asarray(reward).item())
+    except (TypeError, ValueError):
+        raise TypeError(f"the reward is {quoted(reward)}, which is not one number") from None
+    if not math.isfinite(number):
+        raise ValueError(f"the reward is {number}")
+    return number
 
 
-def _spec(observations: ObservationFormat, num_actions: int) -> EnvSpec:
+def spec_of(env: gymnasium.Env, game: str) -> EnvSpec:
+    observations = ObservationFormat(env.observation_space, game)
     return EnvSpec(
         observation_shape=observations.shape,
         observation_dtype=observations.dtype,
         observation_scale=observations.scale,
-        num_actions=num_actions,
+        num_actions=len(list_actions(env.action_space, game)),
         frames_per_stack=1,
         frames_per_step=1,
     )
 
 
-def _make(game: str, sticky_actions: bool, for_video: bool) -> gymnasium.Env:
+def make_gymnasium(game: str, sticky_actions: bool = False, for_video: bool = False) -> gymnasium.Env:
     arguments: dict[str, Any] = {}
     if game in MINATAR_IDS:
         minatar_ids.register_minatar()
@@ -102,16 +138,37 @@ def _make(game: str, sticky_actions: bool, for_video: bool) -> gymnasium.Env:
     if game not in gymnasium.registry:
         raise InputError(f"The environment {game!r} is not registered. Name the file that registers it with --plugin.")
     try:
-        env = gymnasium.make(gymnasium.registry[game], disable_env_checker=True, **arguments)
-        if for_video and "rgb_array" in env.metadata.get("render_modes", ()):
-            env.close()
-            env = gymnasium.make(
-                gymnasium.registry[game], disable_env_checker=True, render_mode="rgb_array", **arguments
-            )
+        env = _make(gymnasium.registry[game], arguments, for_video)
     except (Exception, SystemExit) as error:
         raise InputError(f"Gymnasium cannot make {game}. {type(error).__name__}: {error}") from error
+    with ExitStack() as on_refusal:
+        on_refusal.callback(close_gymnasium, env, game)
+        refuse_misleading_wrappers(env, game)
+        on_refusal.pop_all()
     _correct_atari_rewards(env.unwrapped)
     return minatar_ids.ForgetLastAction(env) if game in MINATAR_IDS else env
+
+
+def close_gymnasium(env: gymnasium.Env, game: str) -> None:
+    """Its episodes are over and counted, so a fault in its `close` must not cost the run."""
+    try:
+        env.close()
+    except Exception as error:
+        print(f"Warning: {game} failed in close. {type(error).__name__}: {error}", file=sys.stderr)
+
+
+def _make(registration: Any, arguments: dict[str, Any], for_video: bool) -> gymnasium.Env:
+    env = gymnasium.make(registration, disable_env_checker=True, **arguments)
+    if not (for_video and "rgb_array" in env.metadata.get("render_modes", ())):
+        return env
+    entry_point = registration.entry_point
+    parameters = inspect.signature(entry_point if callable(entry_point) else load_env_creator(entry_point)).parameters
+    if "render_mode" in parameters or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        env.close()
+        env = gymnasium.make(registration, disable_env_checker=True, render_mode="rgb_array", **arguments)
+    if env.render_mode != "rgb_array":  # An entry point such as `lambda: gymnasium.make(...)` cannot be told.
+        env.unwrapped.render_mode = "rgb_array"
+    return env
 
 
 def _correct_atari_rewards(env: Any) -> None:

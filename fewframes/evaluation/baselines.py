@@ -1,11 +1,12 @@
 """The scores that need no learning: random play's, and the best constant action's."""
 
 from collections.abc import Callable
+from contextlib import closing
 from statistics import fmean
 
 from fewframes.config.games import Baselines
 from fewframes.config.settings import Settings
-from fewframes.environments import make_environment
+from fewframes.environments import make_environment, needs_own_process
 from fewframes.environments.environment import Environment
 from fewframes.evaluation.episodes import EvaluationEpisode
 
@@ -31,9 +32,9 @@ def mean_return_without_learning(
 
 
 def measure_baselines(settings: Settings, budget_steps: int) -> Baselines:
-    environment = make_environment(settings)
-    random, *constant = (
-        mean_return_without_learning(environment, settings.seed, budget_steps, action)
-        for action in (None, *range(environment.spec.num_actions))
-    )
+    with closing(make_environment(settings, in_own_process=needs_own_process(settings))) as environment:
+        random, *constant = (
+            mean_return_without_learning(environment, settings.seed, budget_steps, action)
+            for action in (None, *range(environment.spec.num_actions))
+        )
     return Baselines(random, max(constant))

@@ -1,6 +1,7 @@
 """Running evaluation episodes to their ends until a budget of steps is reached, several at a time."""
 
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from itertools import cycle
 from typing import Any
 
@@ -55,9 +56,16 @@ class _Group:
 
 
 class EpisodeRunner:
+    """Plays on as many environments as it needs, and keeps them for the next evaluation until it is closed."""
+
     def __init__(self, make_environment: Callable[[], Environment], act: BatchedAct) -> None:
         self._make_environment, self._act = make_environment, act
         self._idle: list[Environment] = []
+        self._open = ExitStack()
+
+    def close(self) -> None:
+        self._idle.clear()
+        self._open.close()
 
     def run(
         self,
@@ -67,6 +75,7 @@ class EpisodeRunner:
         epsilon: float,
         seed: int,
         batch_width: int,
+        one_at_a_time: bool = False,
         on_progress: Callable[[int], None] = lambda steps: None,
     ) -> list[EvaluationEpisode]:
         """Episodes 0, 1, 2, ..., up to the first that brings their steps to the budget, each played to its end.
@@ -76,7 +85,7 @@ class EpisodeRunner:
         """
         counted: list[EvaluationEpisode] = []
         steps = 0
-        groups = [_Group(batch_width) for _ in range(_GROUPS)]
+        groups = [_Group(1)] if one_at_a_time else [_Group(batch_width) for _ in range(_GROUPS)]
         for group in cycle(groups):
             for episode, action in zip(group.episodes, np.asarray(group.actions).tolist(), strict=False):
                 if episode.is_running:
@@ -87,8 +96,10 @@ class EpisodeRunner:
                 steps -= counted.pop().steps
             self._idle += [episode.environment for episode in group.episodes if not episode.is_running]
             group.episodes = [episode for episode in group.episodes if episode.is_running]
-            while steps < budget_steps and len(group.episodes) < batch_width:
-                environment = self._idle.pop() if self._idle else self._make_environment()
+            while steps < budget_steps and len(group.episodes) < group.width:
+                environment = (
+                    self._idle.pop() if self._idle else self._open.enter_context(closing(self._make_environment()))
+                )
                 counted.append(EvaluationEpisode(environment, seed, len(counted)))
                 group.episodes.append(counted[-1])
             if not any(group.episodes for group in groups):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +12,7 @@ from fewframes.actors.policy import BatchedAct, batched
 from fewframes.agents.agent import Agent
 from fewframes.config.games import human_normalized, is_gymnasium_id
 from fewframes.config.settings import Settings
-from fewframes.environments import make_environment
+from fewframes.environments import make_environment, needs_own_process
 from fewframes.evaluation.baselines import mean_return_without_learning
 from fewframes.evaluation.episodes import EpisodeRunner
 from fewframes.networks.trees import from_arrays
@@ -39,11 +40,17 @@ class ScoredPolicy(NamedTuple):
 
 
 class Scorer:
-    """Scores a policy under the settings' protocol, as a row of evaluation.jsonl."""
+    """Scores a policy under the settings' protocol, as a row of evaluation.jsonl. Close it after use."""
 
-    def __init__(self, settings: Settings, act: BatchedAct) -> None:
-        self._settings = settings
-        self._runner = EpisodeRunner(partial(make_environment, settings), act)
+    def __init__(
+        self, settings: Settings, act: BatchedAct, in_own_process: bool = False, run_seed: int | None = None
+    ) -> None:
+        self._settings, self._in_own_process = settings, in_own_process
+        self._make_environment = partial(make_environment, settings, run_seed=run_seed, in_own_process=in_own_process)
+        self._runner = EpisodeRunner(self._make_environment, act)
+
+    def close(self) -> None:
+        self._runner.close()
 
     def score(self, params: Any, step: int, on_progress: Callable[[int], None]) -> dict[str, Any]:
         settings = self._settings
@@ -55,8 +62,11 @@ class Scorer:
             epsilon=settings.eval_epsilon,
             seed=settings.seed,
             batch_width=WIDE if budget_steps >= _WIDE_BUDGET_STEPS else _NARROW,
+            one_at_a_time=self._in_own_process,
             on_progress=on_progress,
         )
+        if self._in_own_process:
+            self._runner.close()  # The next score must not depend on what this instance remembers.
         mean_return = fmean(episode.score for episode in episodes)
         row = {
             "step": step,
@@ -77,24 +87,32 @@ class Scorer:
                 "seed": settings.seed,
             },
             "capped_games": sum(episode.end == "frame_cap" for episode in episodes),
+            "games_cut_by_cap": sum(episode.cut_by_cap for episode in episodes),
             "returns": [episode.score for episode in episodes],
             "lengths_steps": [episode.steps for episode in episodes],
         }
         if final and is_gymnasium_id(settings.game):
             # With no table of reference scores, this is the zero of the report's scale.
-            row["random_return"] = mean_return_without_learning(
-                make_environment(settings),
-                settings.seed,
-                min(budget_steps, _RANDOM_PLAY_STEPS),
-                on_step=lambda: on_progress(budget_steps),
-            )
+            with closing(self._make_environment()) as environment:
+                row["random_return"] = mean_return_without_learning(
+                    environment,
+                    settings.seed,
+                    min(budget_steps, _RANDOM_PLAY_STEPS),
+                    on_step=lambda: on_progress(budget_steps),
+                )
         return row
+
+
+def evaluates_in_own_process(folder: RunFolder, settings: Settings) -> bool:
+    """As the run recorded when it began. If it did not, the environment is tried now."""
+    recorded = folder.run_config().evaluates_in_own_process if folder.config_path.exists() else None
+    return needs_own_process(settings) if recorded is None else recorded
 
 
 class Evaluator:
     def __init__(self, settings: Settings, folder: RunFolder, policy: ScoredPolicy, start_step: int | None) -> None:
         self._folder, self._snapshots = folder, Snapshots(folder, settings)
-        self._scorer, self._load = Scorer(settings, policy.act), policy.load
+        self._scorer, self._load = Scorer(settings, policy.act, evaluates_in_own_process(folder, settings)), policy.load
         scored = {row["step"] for row in folder.evaluation_rows()}
         self.unscored_steps = deque(
             step
@@ -102,6 +120,9 @@ class Evaluator:
             # A snapshot from before this start that is not there now will never come.
             if step not in scored and (start_step is None or step > start_step or self._snapshots.path(step).exists())
         )
+
+    def close(self) -> None:
+        self._scorer.close()
 
     def has_snapshot(self) -> bool:
         return bool(self.unscored_steps) and self._snapshots.path(self.unscored_steps[0]).exists()

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -30,6 +31,8 @@ class StoredPolicy(NamedTuple):
     agent: "Agent"
     params: Any
     step: int
+    run_seed: int  # `settings.seed` may be another, which only picks the episodes.
+    in_own_process: bool
 
 
 def load_stored_policy(
@@ -52,11 +55,12 @@ def load_stored_policy(
     run_catalog = _named_code(folder, config, catalog, [imports] if isinstance(imports, str) else list(imports)).load()
 
     from fewframes.agents.factory import make_agent
-    from fewframes.environments import make_environment
+    from fewframes.environments import exact_spec
+    from fewframes.evaluation.evaluator import evaluates_in_own_process
     from fewframes.networks.trees import from_arrays
     from fewframes.runs.arrays import DamagedError, arrays_sha256, load_arrays
 
-    if make_environment(settings).spec != config.spec:
+    if exact_spec(settings) != config.spec:
         cause = " and ".join(key for key in changes if key != "seed") or "A new version of its code"
         raise InputError(f"{cause} changes the observations or actions of {settings.game}, so the policy does not fit.")
     agent = make_agent(settings, config.spec, run_catalog)
@@ -64,9 +68,10 @@ def load_stored_policy(
         arrays, status = load_arrays(path), folder.status()
         if step == settings.steps and status and status.params_sha256 not in (None, arrays_sha256(arrays)):
             raise DamagedError(f"{path} is not the policy that this run ended with.")
-        return StoredPolicy(settings, agent, from_arrays(agent.params_template(), arrays), step)
+        params = from_arrays(agent.params_template(), arrays)
     except (DamagedError, ValueError) as error:
         raise InputError(str(error)) from None
+    return StoredPolicy(settings, agent, params, step, config.settings.seed, evaluates_in_own_process(folder, settings))
 
 
 def _policy_path(folder: RunFolder, settings: Settings, step: int) -> Path:
@@ -123,7 +128,7 @@ def evaluate(
     """Scores a run again in this process, as `fewframes evaluate` does. Returns the row, with its file as `path`."""
     folder, out = RunFolder(expand_home(run)), None if out is None else expand_home(out)
     first_config = folder.config()
-    settings, agent, params, step = load_stored_policy(folder, plugins, imports, set or {}, seed, step)
+    policy = load_stored_policy(folder, plugins, imports, set or {}, seed, step)
     if out is not None and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
     parent = folder.rescored if out is None else out.parent
@@ -133,11 +138,14 @@ def evaluate(
     except OSError as error:
         raise InputError(f"Cannot write to {parent}: {error.strerror}. Name another place with --out.") from None
 
+    from fewframes.environments import installed_release
     from fewframes.evaluation.evaluator import ScoredPolicy, Scorer
 
     # A snapshot gets the final score's budget, and not the learning curve's.
-    scorer = Scorer(settings.model_copy(update={"curve_eval_steps": settings.eval_steps}), ScoredPolicy.of(agent).act)
-    row = scorer.score(params, step, lambda steps: on_progress(steps, settings.eval_steps))
+    settings = policy.settings.model_copy(update={"curve_eval_steps": policy.settings.eval_steps})
+    with closing(Scorer(settings, ScoredPolicy.of(policy.agent).act, policy.in_own_process, policy.run_seed)) as scorer:
+        row = scorer.score(policy.params, policy.step, lambda steps: on_progress(steps, settings.eval_steps))
+    row["environment_release"] = installed_release(settings.game)
     if out is None and not (folder.config_path.exists() and folder.config() == first_config):
         raise InputError(
             f"{folder.path} was moved, deleted or replaced during the evaluation, so nothing was written there. "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 from typing import IO
@@ -22,12 +23,10 @@ _LEAST_SIDE_PIXELS = 320
 
 def record_video(policy: StoredPolicy, path: Path, most_seconds: float | None) -> Episode:
     """Records the evaluation's first episode at its real speed, as a GIF or an MP4 file."""
-    settings, agent, params, _ = policy
-    environment = make_environment(settings, for_video=True)
-    episode = EvaluationEpisode(environment, settings.seed, 0)
+    settings, agent, params, _, run_seed, in_own_process = policy
     act = batched(agent.eval_act or agent.act)
 
-    def screens() -> Iterator[np.ndarray]:
+    def screens(episode: EvaluationEpisode) -> Iterator[np.ndarray]:
         while True:
             yield _enlarge(environment.screen())
             if episode.end or (most_seconds and episode.steps >= most_seconds * environment.steps_per_second):
@@ -36,8 +35,10 @@ def record_video(policy: StoredPolicy, path: Path, most_seconds: float | None) -
             episode.step_epsilon_greedily(action, settings.eval_epsilon)
 
     write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
-    with replacing(path) as file:
-        write(screens(), environment.steps_per_second, file)
+    environment = make_environment(settings, run_seed=run_seed, in_own_process=in_own_process, for_video=True)
+    with closing(environment), replacing(path) as file:
+        episode = EvaluationEpisode(environment, settings.seed, 0)
+        write(screens(episode), environment.steps_per_second, file)
     return episode
 
 

@@ -83,7 +83,7 @@ Head = Callable[[Array, Streams, Settings], Outputs]
 
 
 def support(settings: Settings) -> Array:
-    return jnp.linspace(-settings.v_max, settings.v_max, settings.num_atoms)
+    return jnp.linspace(settings.lowest_atom, settings.v_max, settings.num_atoms)
 
 
 def scalar(features: Array, streams: Streams, settings: Settings) -> Outputs:

@@ -14,6 +14,7 @@ from fewframes.networks.activity import Activity, record
 from fewframes.networks.heads import HEADS, Head, Outputs, Streams, hidden_layer_names
 from fewframes.networks.kernels import Kernels, for_this_backend
 from fewframes.networks.layers import rescale
+from fewframes.networks.running_statistics import declare_reward_statistics, standardize
 from fewframes.networks.torsos import Torso, plugin_torso, torso
 
 Params = Any  # {layer: {name: array}}
@@ -83,13 +84,18 @@ class Network:
         return jnp.zeros((1, *self.spec.observation_shape), self.spec.observation_dtype)
 
     def _latent(self, frames: Array, activity: Activity | None = None) -> Array:
+        spec = self.spec
+        if self.settings.normalize_observations:
+            frames, spec = standardize(frames), spec.model_copy(update={"observation_scale": 1.0})
         if self._own_torso:
-            latent = record(plugin_torso(self._own_torso, frames, self.settings, self.spec), activity)
+            latent = record(plugin_torso(self._own_torso, frames, self.settings, spec), activity)
         else:
-            latent = torso(frames, self.settings, self.spec, self.kernels, activity)
+            latent = torso(frames, self.settings, spec, self.kernels, activity)
         return rescale(latent) if self.settings.rescale_features else latent
 
     def _outputs(self, latent: Array, choosing_action: bool, noise: bool, activity: Activity | None = None) -> Outputs:
+        if self.settings.scale_rewards:
+            declare_reward_statistics()
         streams = Streams(self.settings, self.num_actions, self.kernels, noise, choosing_action, activity)
         outputs = self._head(flatten(latent), streams, self.settings)
         if outputs.q_values.shape != (expected := (len(latent), self.num_actions)):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fewframes.config.games import human_normalized
+from fewframes.config.games import human_normalized, is_gymnasium_id
 from fewframes.config.settings import Settings
 
 
@@ -18,6 +18,7 @@ class Evaluation(BaseModel):
     human_normalized: float | None
     final: bool
     random_return: float | None = None  # Measured with the final score of a Gymnasium environment.
+    episodes_cut_by_cap: int = 0  # Those that `max_episode_frames` ended, and the game's usual rules would not have.
 
 
 class _Row(BaseModel):
@@ -28,6 +29,14 @@ class _Row(BaseModel):
     mean_return: float
     returns: list[float] = Field(min_length=1)
     random_return: float | None = None
+    games_cut_by_cap: int | None = None
+    lengths_steps: list[int] = []
+
+    def episodes_cut_by_cap(self, settings: Settings) -> int:
+        if self.games_cut_by_cap is not None:
+            return self.games_cut_by_cap
+        # Version 0.1 did not count them. Outside Atari a step is a frame, so their lengths tell.
+        return self.lengths_steps.count(settings.max_episode_frames) if is_gymnasium_id(settings.game) else 0
 
 
 def parse_evaluations(rows: list[dict[str, Any]], settings: Settings) -> list[Evaluation]:
@@ -55,5 +64,6 @@ def parse_evaluations(rows: list[dict[str, Any]], settings: Settings) -> list[Ev
             human_normalized=normalized,
             final=final,
             random_return=row.random_return,
+            episodes_cut_by_cap=row.episodes_cut_by_cap(settings),
         )
     return [by_step[step] for step in sorted(by_step)]

@@ -12,9 +12,11 @@ from pydantic import BaseModel, Field, ValidationError
 from fewframes.config.catalog import UserCode
 from fewframes.config.env_spec import EnvSpec, builtin_spec
 from fewframes.config.errors import InputError
+from fewframes.config.games import CATCH, built_in_package
 from fewframes.config.plugins import Plugin
 from fewframes.config.resolve import validate
 from fewframes.config.settings import Settings
+from fewframes.config.wording import release_text
 
 
 class PluginRecord(BaseModel):
@@ -56,6 +58,8 @@ class RunConfig(BaseModel):
     plugins: list[PluginRecord]
     environment_plugins: list[PluginRecord] = []
     environment_module: str | None = None
+    environment_packages: dict[str, str] | None = None  # The version of each that defines the game.
+    evaluates_in_own_process: bool | None = None
     variant: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None  # The first release stored numbers too.
     run_id: str | None = None
     env_spec: EnvSpec | None = None
@@ -105,6 +109,18 @@ class RunConfig(BaseModel):
     def environment_version(self) -> str:
         """What tells apart two definitions of one game by the user's plugins. Empty for any other game."""
         return " ".join(plugin.version for plugin in self.environment_plugins)
+
+    @property
+    def environment_release(self) -> str:
+        """The release of the game's packages, such as `ale-py 0.12.1`. Empty if it is not known, or there are none."""
+        if self.environment_packages is not None:
+            return release_text(self.environment_packages)
+        if self.environment_plugins or self.environment_module:
+            return ""
+        # Version 0.1 recorded the built-in games' packages among its `versions`, and had the first Catch.
+        package = built_in_package(self.settings.game)
+        version = (self.versions | {CATCH: "1"}).get(package)
+        return release_text({package: version}) if version else ""
 
     @property
     def run_key(self) -> tuple[Any, ...]:

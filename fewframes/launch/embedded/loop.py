@@ -1,7 +1,7 @@
 """Training and scoring one run in strict turns, with the network in this process or in a stack's learner."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class Trainer:
         checkpoint: Path | None = None,
         on_update: Callable[[], None] = lambda: None,
     ) -> None:
-        environment = make_environment(settings)
+        self.environment = environment = make_environment(settings)
         self._updater, act, frames, replay_spec = make_device_side(environment.spec, checkpoint)
         self.replay = MemoryReplay(settings, environment.spec, frames, replay_spec)
         saved_actor = None
@@ -118,15 +118,16 @@ def train_and_score(
     start_step: int | None,
     monitor: Monitor,
 ) -> None:
-    evaluator = Evaluator(settings, folder, scored_policy, start_step)
-    if start_step != settings.steps:
-        checkpoint = None if start_step is None else checkpoints.path_of(folder, start_step)
-        trainer = Trainer(settings, folder, make_device_side, checkpoint, monitor.tick)
-        if trainer.actor.resumed_at_new_episode:
-            monitor.report_new_episode()
-        _train(settings, trainer, evaluator, monitor)
-    with suppress(StopRequestedError):
-        score_waiting_snapshots(evaluator, monitor)
+    with closing(Evaluator(settings, folder, scored_policy, start_step)) as evaluator:
+        if start_step != settings.steps:
+            checkpoint = None if start_step is None else checkpoints.path_of(folder, start_step)
+            trainer = Trainer(settings, folder, make_device_side, checkpoint, monitor.tick)
+            with closing(trainer.environment):
+                if trainer.actor.resumed_at_new_episode:
+                    monitor.report_new_episode()
+                _train(settings, trainer, evaluator, monitor)
+        with suppress(StopRequestedError):
+            score_waiting_snapshots(evaluator, monitor)
 
 
 def _train(settings: Settings, trainer: Trainer, evaluator: Evaluator, monitor: Monitor) -> None:

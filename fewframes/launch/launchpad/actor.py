@@ -1,5 +1,7 @@
 """An actor node."""
 
+from contextlib import ExitStack, closing
+
 import jax
 import reverb
 
@@ -27,24 +29,28 @@ def run(job: Job, shared: SharedState, node: NodeState, client: reverb.Client, i
         else ReverbWriter(client, barrier.claim_frame_number, lambda: counts.max_priority)
     )
     saved = read_progress(job.checkpoint)["actors"][index] if job.checkpoint else None
-    actor = Actor(settings, index, make_environment(settings), batched(agent.act), agent.replay, writer, saved)
-    if actor.resumed_at_new_episode:
-        counts.resumed_at_new_episode = True
+    with ExitStack() as resources:
+        environment = resources.enter_context(closing(make_environment(settings)))
+        actor = Actor(settings, index, environment, batched(agent.act), agent.replay, writer, saved)
+        if actor.resumed_at_new_episode:
+            counts.resumed_at_new_episode = True
 
-    params, params_updates = None, -1
-    node.activity = Activity.WAITING
-    while barrier.wait(job.actor_names[index], actor.state(with_pending=False)):
-        node.activity = Activity.WORKING
-        while barrier.claim_step():
-            learner_updates = counts.updates
-            if counts.published_updates > params_updates:
-                params, params_updates = subscriber.fetch()
-            action = actor.choose_action(params, params_updates)
-            ended_episode = actor.take_step(action)
-            policy_lag = max(learner_updates - params_updates, 0)
-            barrier.report_step(policy_lag, action, ended_episode, actor.take_traces(), actor.largest_reward)
-            node.oldest_frame = writer.oldest_frame
-            node.tick()
-        actor.flush()
-        writer.flush()
+        params, params_updates = None, -1
         node.activity = Activity.WAITING
+        while barrier.wait(job.actor_names[index], actor.state(with_pending=False)):
+            node.activity = Activity.WORKING
+            while barrier.claim_step():
+                learner_updates = counts.updates
+                if counts.published_updates > params_updates:
+                    params, params_updates = subscriber.fetch()
+                action = actor.choose_action(params, params_updates)
+                ended_episode = actor.take_step(action)
+                policy_lag = max(learner_updates - params_updates, 0)
+                barrier.report_step(policy_lag, action, ended_episode, actor.take_traces(), actor.largest_reward)
+                node.oldest_frame = writer.oldest_frame
+                node.tick()
+            actor.flush()
+            writer.flush()
+            if counts.stop_signal or counts.claimed_steps == settings.steps:
+                resources.close()  # No step will follow, and the run may end while this actor waits.
+            node.activity = Activity.WAITING

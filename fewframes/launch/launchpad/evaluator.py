@@ -1,7 +1,7 @@
 """The evaluator node. It reads only the run folder, so however slow it is, it delays no training."""
 
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from fewframes.evaluation.evaluator import Evaluator, ScoredPolicy
 from fewframes.launch.monitor import Activity
@@ -15,8 +15,8 @@ _POLL_SECONDS = 0.2
 
 def run(job: Job, shared: SharedState, node: NodeState) -> None:
     evaluator = Evaluator(job.settings, job.folder, ScoredPolicy.of(job.make_agent()), job.start_step)
-    with suppress(StopRequestedError):
-        while evaluator.unscored_steps:
+    with closing(evaluator), suppress(StopRequestedError):
+        while evaluator.unscored_steps and not shared.counts.stop_signal:
             node.activity = Activity.WAITING
             time.sleep(_POLL_SECONDS)
             score_waiting_snapshots(evaluator, NodeMonitor(shared, node))

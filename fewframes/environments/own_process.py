@@ -1,0 +1,123 @@
+"""A user's environment in a process of its own, where it shares nothing with any other instance."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from fewframes.config.errors import EnvironmentFailedError, InputError
+from fewframes.config.origins import ORIGINS
+from fewframes.config.settings import Settings
+from fewframes.environments.environment import Step
+from fewframes.environments.gymnasium_adapter import GymnasiumAdapter
+from fewframes.host.lifetime import die_with_parent
+from fewframes.host.own_python import python_module
+
+_CLOSING_SECONDS = 10
+
+
+class Child:
+    """A new Python that registers the game as this process did, and then calls `work(connection, *arguments)`."""
+
+    def __init__(self, game: str, work: Callable[..., None], *arguments: Any, quiet: bool = False) -> None:
+        self._game = game
+        self._connection, theirs = Pipe()
+        command, variables = python_module(__name__, theirs.fileno(), os.getpid())
+        output = subprocess.DEVNULL if quiet else None
+        with closing(theirs):
+            self._process = subprocess.Popen(
+                command,
+                env=variables | {"JAX_PLATFORMS": "cpu"},  # An environment must leave the device to the learner.
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self.send((sys.path, game, ORIGINS[game], work, arguments))
+
+    def send(self, message: Any) -> None:
+        with suppress(ConnectionError):  # `receive` tells how the process ended.
+            self._connection.send(message)
+
+    def receive(self, timeout_seconds: float | None = None) -> Any:
+        """The child's next message. An error that it met is raised here."""
+        if timeout_seconds is not None and not self._connection.poll(timeout_seconds):
+            self._process.kill()
+            raise EnvironmentFailedError(f"{self._game} gave no answer in {timeout_seconds:g} seconds.")
+        try:
+            message = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise EnvironmentFailedError(
+                f"{self._game} ended its process, with status {self._process.wait()}."
+            ) from None
+        if isinstance(message, Exception):
+            raise message
+        return message
+
+    def close(self) -> None:
+        self._connection.close()
+        try:
+            self._process.wait(_CLOSING_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+class EnvironmentInOwnProcess:
+    def __init__(self, settings: Settings, run_seed: int | None, for_video: bool) -> None:
+        self._child = Child(settings.game, _serve, settings, run_seed, for_video)
+        try:
+            self.spec, self.steps_per_second = self._child.receive()
+        except BaseException:
+            self.close()
+            raise
+
+    def reset(self, seed: int) -> np.ndarray:
+        return self._call("reset", seed)
+
+    def step(self, action: int) -> Step:
+        return self._call("step", action)
+
+    def screen(self) -> np.ndarray:
+        return self._call("screen")
+
+    def close(self) -> None:
+        self._child.close()
+
+    def _call(self, method: str, *arguments: int) -> Any:
+        self._child.send((method, arguments))
+        return self._child.receive()
+
+
+def _serve(connection: Connection, settings: Settings, run_seed: int | None, for_video: bool) -> None:
+    with closing(GymnasiumAdapter(settings, run_seed=run_seed, for_video=for_video)) as environment:
+        connection.send((environment.spec, environment.steps_per_second))
+        while True:
+            method, arguments = connection.recv()
+            connection.send(getattr(environment, method)(*arguments))
+
+
+def _main(connection: Connection, parent_pid: int) -> None:
+    die_with_parent(parent_pid)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which then hangs up.
+    os.set_inheritable(connection.fileno(), False)  # Or a simulator's process would hide this one's death.
+    with suppress(EOFError, ConnectionError):
+        path, game, origin, work, arguments = connection.recv()
+        sys.path += [entry for entry in path if entry not in sys.path]
+        try:
+            origin.load()
+            ORIGINS[game] = origin
+            work(connection, *arguments)
+        except (InputError, EnvironmentFailedError) as error:
+            connection.send(error)
+
+
+if __name__ == "__main__":
+    _main(Connection(int(sys.argv[1])), int(sys.argv[2]))

@@ -1,0 +1,56 @@
+"""The packages that define a user's environment, each with its version."""
+
+import hashlib
+import re
+import sys
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from pathlib import Path
+
+import gymnasium
+
+from fewframes.config.origins import Origin, Package
+from fewframes.config.plugins import PluginSource
+from fewframes.environments.wrappers import layers
+
+
+def defining_packages(game: str, env: gymnasium.Env, origin: Origin) -> dict[str, str]:
+    """Those that register or supply it or its wrappers. Gymnasium counts only for a bare environment of its own."""
+    modules = {type(layer).__module__ for layer in layers(env)} | {_entry_module(gymnasium.registry[game])}
+    if isinstance(origin, Package):
+        modules.add(origin.module)
+    names = {_top_level(module) for module in modules}
+    if isinstance(origin, PluginSource):
+        # A plugin may make another package's environment, and leave no class of that package among the layers.
+        registering = {_top_level(_entry_module(spec)) for spec in gymnasium.registry.values()}
+        names |= registering & set(re.findall(r"\w+", origin.source.decode(errors="replace")))
+        names -= origin.siblings.keys()  # The plugin's own files are recorded by their hashes.
+    if _top_level(type(env.unwrapped).__module__) != "gymnasium":
+        names.discard("gymnasium")
+    names = {name for name in names if not name.startswith("fewframes")} - sys.stdlib_module_names
+    distributions = packages_distributions() if names else {}
+    return dict(sorted(_release(name, distributions.get(name, [name])[0], modules) for name in names))
+
+
+def _top_level(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _entry_module(spec: gymnasium.envs.registration.EnvSpec) -> str:
+    entry_point = spec.entry_point
+    return (
+        entry_point.partition(":")[0]
+        if isinstance(entry_point, str)
+        else getattr(entry_point, "__module__", "functools")
+    )
+
+
+def _release(package: str, distribution: str, modules: set[str]) -> tuple[str, str]:
+    """The installed version, or else `__version__`, or else a hash of the package's modules among `modules`."""
+    with suppress(PackageNotFoundError):
+        return distribution.lower().replace("_", "-"), version(distribution)
+    if stated := getattr(sys.modules.get(package), "__version__", None):
+        return package, str(stated)
+    own = sorted({package, *(module for module in modules if _top_level(module) == package)})
+    files = filter(None, (getattr(sys.modules.get(module), "__file__", None) for module in own))
+    return package, hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:8]
