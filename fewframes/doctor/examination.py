@@ -1,10 +1,11 @@
 """Running the checks in order, and putting what they find into words."""
 
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from fewframes.config.errors import InputError
+from fewframes.config.games import CATCH, is_gymnasium_id
 from fewframes.config.settings import Device
 from fewframes.config.wording import counted, format_bytes
 from fewframes.doctor.arithmetic import Arithmetic
@@ -13,6 +14,7 @@ from fewframes.doctor.network import check_launchpad
 from fewframes.doctor.speed import Timings
 from fewframes.host.devices import gpu_names
 from fewframes.host.machine import Machine, processor_field, usable_cores
+from fewframes.study.file import Study
 
 SKIPPABLE = ("updates", "repeatability", "launchpad", "emulators", "feeding", "stacks")
 _ADVICE = {
@@ -23,7 +25,23 @@ _ADVICE = {
 _WORTH_MENTIONING = 1.15
 
 
-def examine(device: Device, skipped: Collection[str], on_check: Callable[[Check], None]) -> Findings:
+def not_needed_by(study: Study) -> dict[str, str]:
+    """The checks whose failure would not harm the study, each with the reason."""
+    runs = [run.settings for series in study.series.values() for run in series.by_game.values()]
+    reasons = dict.fromkeys(("feeding", "stacks"), "It only times Table 1.")
+    if not any(run.deterministic for run in runs):
+        reasons["repeatability"] = "The study does not ask for deterministic kernels."
+    if not any(run.runtime == "launchpad" and run.isolate != "off" for run in runs):
+        reasons["launchpad"] = "The study has no Launchpad run in a private network."
+    if all(run.game == CATCH or is_gymnasium_id(run.game) for run in runs):
+        reasons["emulators"] = "The study has no Atari game."
+    return reasons
+
+
+def examine(
+    device: Device, skipped: Mapping[str, str], on_check: Callable[[Check], None], *, needs_launchpad: bool = False
+) -> Findings:
+    """`skipped` gives the reason for each check that is left out."""
     findings = Findings(device=device, cores=usable_cores())
 
     def note(check: Check) -> None:
@@ -44,7 +62,7 @@ def examine(device: Device, skipped: Collection[str], on_check: Callable[[Check]
     checks: dict[str, Callable[[], str]] = {
         "updates": arithmetic.check_updates,
         "repeatability": arithmetic.check_repeatability,
-        "launchpad": partial(check_launchpad, machine.platform),
+        "launchpad": partial(check_launchpad, machine.platform, is_needed=needs_launchpad),
         "emulators": timings.check_emulators,
         "feeding": timings.check_feeding,
         "stacks": timings.check_stacks,
@@ -52,7 +70,7 @@ def examine(device: Device, skipped: Collection[str], on_check: Callable[[Check]
     for name, check in checks.items():
         try:
             if name in skipped:
-                raise CheckSkippedError("As asked.")
+                raise CheckSkippedError(skipped[name])
             note(Check(name=name, status="passed", detail=check()))
         except CheckSkippedError as reason:
             note(Check(name=name, status="skipped", detail=str(reason)))

@@ -6,6 +6,7 @@ from typing import Any
 from fewframes.config.errors import InputError, RunFailedError
 from fewframes.config.imports import NO_LAUNCHPAD, launchpad_installed
 from fewframes.doctor.findings import CheckFailedError, CheckSkippedError
+from fewframes.host.isolation import obstacle_to_isolation
 from fewframes.launch.training import train
 
 _BRIEF: dict[str, Any] = {
@@ -15,26 +16,27 @@ _BRIEF: dict[str, Any] = {
     "eval_steps": 50,
     "eval_every_steps": 0,
 }
+_WITHOUT_LAUNCHPAD = "Take `runtime` and `actors` out of the study, whose runs are then embedded."
 
 
-def check_launchpad(platform: str) -> str:
+def check_launchpad(platform: str, *, is_needed: bool) -> str:
+    """Where Launchpad cannot run, `train` does without it, so that is a fault only for a study that names it."""
     if not launchpad_installed():
-        raise CheckSkippedError(f"{NO_LAUNCHPAD}. Studies do without it.")
-    # A TPU needs the host's network, and a check must open no port.
-    if platform == "tpu":
-        raise CheckSkippedError("On a TPU, Launchpad cannot hide its port. Studies do without it.")
+        obstacle: str | None = NO_LAUNCHPAD
+    elif obstacle := obstacle_to_isolation(platform):
+        obstacle = f"Launchpad cannot hide its port, because {obstacle}"
+    if obstacle and is_needed:
+        raise CheckFailedError(f"{obstacle}.", _WITHOUT_LAUNCHPAD)
+    if obstacle:
+        raise CheckSkippedError(f"{obstacle}. Runs are embedded here, and open no port.")
     try:
         with TemporaryDirectory() as out:
             result = train(
                 "dueling", "pong", runtime="launchpad", device=platform, isolate="on", out=out, quiet=True, set=_BRIEF
             )
-    except InputError as error:
+    except (InputError, RunFailedError) as error:
+        remedy = _WITHOUT_LAUNCHPAD if is_needed else "Train with `--runtime embedded`, as studies do by default."
         raise CheckFailedError(
-            str(error), "Studies are embedded, and need no namespace: add --skip launchpad."
-        ) from None
-    except RunFailedError as error:
-        raise CheckFailedError(
-            str(error).splitlines()[0],
-            "`fewframes train dueling pong` shows the node's log. Studies do without Launchpad: add --skip launchpad.",
+            str(error).splitlines()[0], f"`fewframes train dueling pong` shows the whole error. {remedy}"
         ) from None
     return f"Two actors and a learner made {result.updates} updates on Pong, with no port open."

@@ -7,15 +7,26 @@ import os
 import pytest
 
 from fewframes.doctor import arithmetic
-from fewframes.doctor.examination import SKIPPABLE, conclusion, describe_check, examine
+from fewframes.doctor.examination import SKIPPABLE, conclusion, describe_check, examine, not_needed_by
 from fewframes.doctor.speed import find_limit
+from fewframes.study.file import load_study
+from tests.study.support import write_study
 from tests.support import cli
 
 SOUND = {"c51": {way: {"numbers": [0.5, 3.9], "sha256": "a"} for way in ("alone", "stacked")}}
+# The kernel's answer in a container.
+REFUSED_NAMESPACE = """
+import ctypes
+ctypes.CDLL.unshare = lambda self, flags: (ctypes.set_errno(1), -1)[1]
+"""
 
 
-def failure_of(name):
-    findings = examine("cpu", set(SKIPPABLE) - {name}, lambda check: None)
+def examine_only(name, **options):
+    return examine("cpu", dict.fromkeys(set(SKIPPABLE) - {name}, "Not now."), lambda check: None, **options)
+
+
+def failure_of(name, **options):
+    findings = examine_only(name, **options)
     [failed] = [check for check in findings.checks if check.status == "failed"]
     assert (findings.ok, failed.name) == (False, name)
     assert "Remedy: " in describe_check(failed) and f"1 check failed: {name}" in conclusion(findings)
@@ -43,7 +54,8 @@ def test_a_missing_device_is_a_failed_check_and_bad_input_is_not():
     [check] = findings["checks"]
     assert (done.returncode, findings["ok"], check["name"], check["status"]) == (1, False, "device", "failed")
     assert check["remedy"]
-    assert [cli("doctor", *flags).returncode for flags in (["--device", "npu"], ["--skip", "speed"])] == [2, 2]
+    bad_flags = (["--device", "npu"], ["--skip", "speed"], ["--study", "tabel1"])
+    assert [cli("doctor", *flags).returncode for flags in bad_flags] == [2, 2, 2]
 
 
 @pytest.mark.parametrize("wrong_loss", [3.91, float("nan")])
@@ -69,10 +81,38 @@ def test_updates_that_do_not_repeat_fail(monkeypatch):
 
 
 @pytest.mark.launchpad
-@pytest.mark.parametrize(("module", "words"), [("socket", "cannot be isolated"), ("launchpad", "launcher node failed")])
-def test_no_namespace_or_a_broken_launchpad_fails(plant, module, words):
-    plant(broken_import(module))
-    assert words in failure_of("launchpad")
+def test_a_broken_launchpad_fails(plant):
+    plant(broken_import("launchpad"))
+    assert "launcher node failed" in failure_of("launchpad")
+
+
+@pytest.mark.launchpad
+def test_a_refused_namespace_fails_only_a_study_that_names_launchpad(plant, tmp_path):
+    plant(REFUSED_NAMESPACE)
+    findings = examine_only("launchpad")
+    [check] = [check for check in findings.checks if check.name == "launchpad"]
+    assert (findings.ok, check.status) == (True, "skipped") and "namespace" in check.detail
+
+    for rest, status in [("", 0), ("[set]\nactors = 2", 1)]:
+        study = write_study(tmp_path, games=["catch"], rest=rest)
+        done = cli("doctor", "--study", study, "--skip", "updates", "--json")
+        failed = [check["name"] for check in json.loads(done.stdout)["checks"] if check["status"] == "failed"]
+        assert (done.returncode, failed) == (status, ["launchpad"] * status)
+
+
+@pytest.mark.parametrize(
+    ("games", "settings", "needed"),
+    [
+        (["CartPole-v1"], "", {"updates"}),
+        (["catch", "pong"], "", {"updates", "emulators"}),
+        (["catch"], "deterministic = true", {"updates", "repeatability"}),
+        (["catch"], 'runtime = "launchpad"', {"updates", "launchpad"}),
+        (["catch"], 'runtime = "launchpad"\nisolate = "off"', {"updates"}),
+    ],
+)
+def test_a_study_is_checked_for_only_what_it_needs(tmp_path, games, settings, needed):
+    study = load_study(str(write_study(tmp_path, games=games, rest=f"[set]\n{settings}")))
+    assert set(SKIPPABLE) - set(not_needed_by(study)) == needed
 
 
 def test_a_broken_emulator_fails(plant):
