@@ -21,13 +21,17 @@ def status_hash(run: Path) -> str | None:
         return None
 
 
+def is_finished(run: Path) -> bool:
+    try:
+        return bool(json.loads((run / "status.json").read_bytes())["state"] == "finished")
+    except (FileNotFoundError, ValueError):
+        return False
+
+
 def resume_point(run: Path) -> str | None:
     """Names what the run could go on from. None if there is nothing."""
-    try:
-        if json.loads((run / "status.json").read_bytes())["state"] == "finished":
-            return "finished"
-    except (FileNotFoundError, ValueError):
-        pass
+    if is_finished(run):
+        return "finished"
     return ",".join(sorted(path.name for path in run.glob("checkpoints/*") if path.name.isdigit())) or None
 
 

@@ -1,5 +1,5 @@
-# shellcheck shell=bash disable=SC2154
-# Every gcloud call that gcp.sh makes, for TPU VMs and Compute Engine VMs alike. It sets the variables read here.
+# shellcheck shell=bash disable=SC2034,SC2154
+# Every gcloud call that gcp.sh makes, for TPU VMs and Compute Engine VMs alike. They share their variables.
 
 label=created-by=fewframes
 
@@ -49,36 +49,62 @@ choose_image() {
   [[ $kind == tpu || $image == ?*/?* ]] || refuse "--image takes PROJECT/FAMILY, not \"$image\"."
 }
 
+# gcloud would let the user's --labels or --metadata-from-file replace this script's, so the lists are joined.
+separate_create_flags() {
+  local flag
+  while (($#)); do
+    flag=$1 && shift
+    case $flag in
+      --labels | --metadata | --metadata-from-file) set -- "$flag=${1:-}" "${@:2}" && continue ;;
+      --metadata*[=,]startup-script[=-]*) has_own_startup_script=yes ;;
+    esac
+    case $flag in
+      --labels=*) own_labels=${flag#*=} ;;
+      --metadata-from-file=*) metadata_files=${flag#*=} ;;
+      *) create_flags+=("$flag") ;;
+    esac
+  done
+}
+
 # No firewall rule and no network tag: SSH, which the project's network already allows, is the only way in.
 create() {
-  local flags=("--labels=$label" --scopes=https://www.googleapis.com/auth/cloud-platform)
+  local flags=("--labels=$label,lifetime=$lifetime${own_labels:+,$own_labels}") files=$metadata_files
+  flags+=(--scopes=https://www.googleapis.com/auth/cloud-platform)
+  [[ -n $keep ]] || files=startup-script=$scratch/startup.sh${files:+,$files}
+  flags+=(${files:+"--metadata-from-file=$files"})
   if [[ $kind == tpu ]]; then
     flags+=("--accelerator-type=$type" "--version=$image" ${spot:+--spot})
   else
     flags+=("--machine-type=$type" "--image-project=${image%%/*}" "--image-family=${image#*/}" --boot-disk-size=200GB)
     [[ $kind != gpu ]] || flags+=(--maintenance-policy=TERMINATE)
-    [[ -z $spot ]] || flags+=(--provisioning-model=SPOT --instance-termination-action=DELETE)
+    [[ -z $spot ]] || flags+=(--provisioning-model=SPOT)
+    # This is for a VM that has hung. The guard acts before it, and a stopped VM has no limit, so its disk is safe.
+    [[ -n $keep ]] || flags+=("--max-run-duration=$((guard_hours + 1))h")
+    [[ -n $keep && -z $spot ]] || flags+=(--instance-termination-action=DELETE)
   fi
   on_vm create "${flags[@]}" ${create_flags[@]+"${create_flags[@]}"}
 }
 
-# Prints the VM's state, ABSENT, or FOREIGN for one that this script did not make. Fails if gcloud cannot tell.
+# Prints the VM's state and its `lifetime` label, ABSENT, or FOREIGN for one that this script did not make.
+# Fails if gcloud cannot tell.
 vm_state() {
-  local listing listed state creator
+  local listing listed state creator its_lifetime labels="labels.${label%=*},labels.lifetime"
   [[ -z $dry_run ]] || { echo ABSENT && return; }
   if [[ $kind == tpu ]]; then
-    listing=$(compute list "--zone=$zone" "--format=value(name.basename(),state,labels.${label%=*})") || return
+    listing=$(compute list "--zone=$zone" "--format=value(name.basename(),state,$labels)") || return
   else
-    listing=$(compute list "--zones=$zone" "--format=value(name,status,labels.${label%=*})") || return
+    listing=$(compute list "--zones=$zone" "--format=value(name,status,$labels)") || return
   fi
-  while read -r listed state creator; do
+  while read -r listed state creator its_lifetime; do
     if [[ $listed == "$name" ]]; then
-      if [[ $creator == "${label#*=}" ]]; then echo "$state"; else echo FOREIGN; fi
+      if [[ $creator == "${label#*=}" ]]; then echo "$state ${its_lifetime:-kept}"; else echo FOREIGN; fi
       return
     fi
   done <<<"$listing"
   echo ABSENT
 }
+
+is_stopped() { [[ $1 == TERMINATED || $1 == STOPPED ]]; }
 
 # Sets `kind` and `found_state`, or fails if there is no such VM. "Cannot tell" must never read as "nothing is billed".
 find_vm() {
@@ -89,7 +115,7 @@ find_vm() {
   fi
   for kind in ${kind:-gpu tpu}; do
     if found_state=$(vm_state 2>&1 | tail -n 20); then
-      found_state=${found_state##*$'\n'}
+      found_state=${found_state##*$'\n'} && found_state=${found_state%% *}
       [[ $found_state == ABSENT || $found_state == FOREIGN ]] || return 0
     # A project that never turned the service on has no such VM.
     elif [[ $found_state != *SERVICE_DISABLED* && $found_state != *"has not been used in project"* ]]; then

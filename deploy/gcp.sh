@@ -12,7 +12,8 @@ Usage:
   $0 fetch DIR --bucket gs://BUCKET/PATH [--all]
         Download the scores and logs. With --all, the weights and checkpoints too.
   $0 delete --zone ZONE [--force]
-        Checkpoint, upload, and delete the VM. With --force, delete it even if that upload fails.
+        Checkpoint, upload, and delete the VM. A stopped VM is started for that. With --force, nothing is uploaded
+        from a stopped VM, and a running one is deleted even if its upload fails.
 
 Options:
   --tpu TYPE      A one-host TPU, such as v5litepod-8
@@ -21,6 +22,7 @@ Options:
   --image NAME    The TPU's runtime version, or another VM's PROJECT/FAMILY
   --spot          A cheaper VM that may be taken away
   --keep          Keep the VM, and its bill, when the study ends
+  --max-hours N   Without --keep, stop the study after this long. \`up\` resumes it. [default: 168]
   --shard I/N     As for \`fewframes study\`
   --jobs N        As for \`fewframes study\`
   --stack auto|N  As for \`fewframes study\` [default: auto]
@@ -39,8 +41,10 @@ source "$deploy/gcloud.sh"
 
 action=${1:-} subject='' bucket='' zone='' kind='' type='' image='' name=fewframes project=''
 spot='' keep='' all='' force='' dry_run='' no_doctor='' shard=1/1 jobs='' stack=auto upload_every_seconds=300
-create_flags=()
-billed='' scratch=''
+max_hours='' guard_hours='' lifetime=''
+create_flags=() own_labels='' metadata_files='' has_own_startup_script=''
+# `undo` is the gcloud verb that ends the bill which this command began, until the VM can look after itself.
+billed='' undo='' was_told_to_start='' scratch=''
 
 refuse() { echo "Error: $*" >&2 && exit 2; }
 
@@ -49,12 +53,12 @@ parse() {
   while (($#)); do
     option=$1 && shift
     case $option in
-      --) create_flags=("$@") && break ;;
+      --) separate_create_flags "$@" && break ;;
       -h | --help) usage && exit 0 ;;
       --spot | --keep | --all | --force | --dry-run | --no-doctor) option=${option#--} && printf -v "${option//-/_}" yes ;;
       --*=*) set -- "${option%%=*}" "${option#*=}" "$@" ;;
       --tpu | --gpu | --cpu | --bucket | --zone | --image | --name | --project | --shard | --jobs | --stack | \
-        --upload-every-seconds)
+        --upload-every-seconds | --max-hours)
         [[ -n ${1:-} && $1 != --* ]] || refuse "$option needs a value."
         value=$1 && shift && option=${option#--}
         if [[ $option == ?pu ]]; then
@@ -92,14 +96,46 @@ check() {
     expect --stack "$stack" '(auto|[1-9][0-9]*)' "to be auto, or a whole number above 0"
     expect --upload-every-seconds "$upload_every_seconds" '[1-9][0-9]*' "to be a whole number above 0"
     choose_image
+    choose_lifetime
   fi
   [[ -n $dry_run ]] || command -v gcloud >/dev/null || refuse "There is no gcloud here. Install the Google Cloud CLI."
 }
 
+choose_lifetime() {
+  if [[ -n $keep ]]; then
+    [[ -z $max_hours ]] || refuse "Give only one of --keep and --max-hours."
+    lifetime=kept
+    return
+  fi
+  max_hours=${max_hours:-168}
+  expect --max-hours "$max_hours" '[1-9][0-9]{0,3}' "to be a whole number from 1 to 2800"
+  # Compute Engine's longest limit is 120 days.
+  ((max_hours <= 2800)) || refuse "up needs --max-hours to be a whole number from 1 to 2800, not \"$max_hours\"."
+  [[ -z $has_own_startup_script ]] || refuse "A startup script would replace the one that ends the VM's bill. It needs --keep."
+  # An hour each for the install, the last uploads and the unforeseen.
+  guard_hours=$((max_hours + 3)) lifetime=${max_hours}h
+}
+
 again() { quote "$0" "$1" --zone "$zone" --name "$name" ${project:+--project "$project"}; }
+
+is_stopped_and_billed="is stopped, and its disk is billed until it is deleted"
+
+# A connection may break long after the study began. Such a VM has results, and is left to end itself.
+has_no_work() { [[ -z $was_told_to_start || $(remote 'test -e fewframes/pid || echo idle') == *idle* ]]; }
+
+# A terminal that closes sends several signals, and a later one must not cut `on_exit` short.
+ignore_lost_terminal() { trap '' HUP PIPE; }
+
+leave() { ignore_lost_terminal && exit "$1"; }
 
 on_exit() {
   local status=$?
+  # The terminal may be gone, so nothing is printed before the bill is ended.
+  set +e
+  ignore_lost_terminal
+  if [[ -n $undo && -z $dry_run ]] && { has_no_work && on_vm "$undo"; } </dev/null >/dev/null 2>&1; then
+    if [[ $undo == delete ]]; then billed='' && echo "The VM $name was deleted." >&2; else billed=$is_stopped_and_billed; fi
+  fi
   [[ -z $scratch ]] || rm -rf "$scratch"
   if [[ -n $billed && -z $dry_run ]]; then
     printf '\nThe VM %s %s. To delete it:\n  %s\n' "$name" "$billed" "$(again delete)" >&2
@@ -115,11 +151,20 @@ bundle() {
   copy=$("$fewframes" study --stack "$stack" --copy-to "$scratch/study" -- "$subject" | tail -n 1)
   [[ $kind != gpu ]] || extra=cuda
   {
-    echo "name=$(quote "$name") bucket=$(quote "$bucket") extra=$extra keep=$keep"
-    echo "device=$kind shard=$shard no_doctor=$no_doctor upload_every_seconds=$upload_every_seconds"
-    echo "study=($(quote "study/${copy##*/}" --device "$kind" --shard "$shard" --stack "$stack" ${jobs:+--jobs "$jobs"}))"
-    echo "describe_self=($(dry_run=yes on_vm describe))"
+    echo "device=$kind guard_hours=$guard_hours"
     echo "delete_self=($(dry_run=yes on_vm delete))"
+    echo "stop_self=($(dry_run=yes on_vm stop --async))"
+  } >"$scratch/self.sh"
+  {
+    echo '#!/bin/bash'
+    cat "$scratch/self.sh" "$deploy/guard.sh"
+    echo 'guard </dev/null >/dev/null 2>&1 &'
+  } >"$scratch/startup.sh"
+  {
+    cat "$scratch/self.sh"
+    echo "name=$(quote "$name") zone=$zone project=$(quote "$project") bucket=$(quote "$bucket") extra=$extra"
+    echo "keep=$keep max_hours=$max_hours shard=$shard no_doctor=$no_doctor upload_every_seconds=$upload_every_seconds"
+    echo "study=($(quote "study/${copy##*/}" --device "$kind" --shard "$shard" --stack "$stack" ${jobs:+--jobs "$jobs"}))"
   } >"$scratch/job.sh"
   COPYFILE_DISABLE=1 tar -czf "$scratch/fewframes.tar.gz" --exclude=__pycache__ -C "$scratch" study job.sh \
     -C "$deploy/.." pyproject.toml README.md LICENSE fewframes studies deploy
@@ -130,41 +175,61 @@ is_busy='test -e fewframes/lock && ! flock --nonblock fewframes/lock true && ech
 unpack='rm -rf fewframes/source && mkdir -p fewframes/source && tar -xzf fewframes.tar.gz -C fewframes/source'
 
 up() {
-  local state
+  local state its_lifetime
   scratch=$(mktemp -d)
   bundle
   run python3 "$deploy/mirror.py" prepare "$bucket"
   state=$(vm_state) || refuse "Cannot tell whether $name exists, so nothing was created."
   [[ $state != FOREIGN ]] || refuse "A VM named $name exists, and this script did not make it. Choose another --name."
+  read -r state its_lifetime <<<"$state"
+  if [[ $state != ABSENT && $state != PREEMPTED && $its_lifetime != "$lifetime" ]]; then
+    if [[ $its_lifetime == kept ]]; then its_lifetime=--keep; else its_lifetime="--max-hours ${its_lifetime%h}"; fi
+    refuse "$name was created with $its_lifetime. Give that again, or first save its results and delete it: $(again delete)"
+  fi
   billed="may be running, and billed, although the study has not started"
-  case $state in
-    ABSENT) create ;;
-    PREEMPTED) on_vm delete && create ;;
-    TERMINATED | STOPPED) on_vm start ;;
-  esac
+  [[ -n $keep ]] || billed="$billed. An idle VM ends itself within half an hour if it can"
+  if [[ $state == ABSENT || $state == PREEMPTED ]]; then
+    [[ $state == ABSENT ]] || on_vm delete
+    [[ -n $keep ]] || undo=delete
+    # If gcloud refuses, a VM of that name may be another command's.
+    create || { undo='' && exit 1; }
+  elif is_stopped "$state"; then
+    [[ -n $keep ]] || undo=stop
+    on_vm start
+  fi
   wait_for_ssh
   if [[ -z $dry_run ]] && state=$(remote "$is_busy") && [[ $state == *busy* ]]; then
+    undo=''
     echo "$name is already running a study, and was left alone."
   else
     send "$scratch/fewframes.tar.gz"
+    was_told_to_start=yes
     remote "$unpack && bash fewframes/source/deploy/vm.sh start"
+    undo=''
     [[ -n $dry_run ]] || echo "The study has started, and goes on when you log out."
   fi
   [[ -z $dry_run ]] || return 0
   printf '  Follow it:  %s\n  Results:    %s\n' "$(again tail)" "$(quote "$0" fetch DIR --bucket "$bucket")"
   billed="is running, and is billed until it is deleted"
-  [[ -n $keep ]] || printf '  It should delete itself at the end. Make sure with:\n    %s\n' "$(again status)"
+  [[ -n $keep ]] || billed="is running, and is billed until its study ends, or has run for $max_hours hours"
 }
 
 fetch() { run python3 "$deploy/mirror.py" pull ${all:+--all} "$bucket" "$([[ $subject == /* ]] || echo ./)$subject"; }
 
 delete() {
+  if is_stopped "$found_state" && [[ -z $force ]]; then
+    echo "Starting $name, whose disk may have results that the bucket lacks. --force deletes it without them."
+    undo=stop
+    on_vm start
+    wait_for_ssh
+    found_state=RUNNING
+  fi
   if [[ $found_state == RUNNING || $found_state == READY ]]; then
     remote 'test ! -e fewframes/source/job.sh || bash fewframes/source/deploy/vm.sh stop' || [[ -n $force ]] ||
       { echo "Error: its last results could not be uploaded. Add --force to delete it without them." >&2 && exit 1; }
   fi
   on_vm delete
-  billed=''
+  billed='' undo=''
   [[ -n $dry_run ]] || echo "$name is deleted. The bucket keeps its results."
 }
 
@@ -177,8 +242,10 @@ main() {
   parse "$@"
   check
   trap on_exit EXIT
-  trap 'exit 130' INT
-  trap 'exit 143' TERM
+  trap 'leave 129' HUP
+  trap 'leave 130' INT
+  trap 'leave 141' PIPE
+  trap 'leave 143' TERM
   if [[ $action == up || $action == fetch ]]; then
     "$action"
     return
@@ -189,6 +256,7 @@ main() {
     return
   fi
   billed="is $found_state, and is billed until it is deleted"
+  if is_stopped "$found_state"; then billed=$is_stopped_and_billed; fi
   case $action in
     tail) remote 'fewframes/environment/bin/fewframes tail fewframes/current' -t ;;
     logs) remote 'tail -n 100 fewframes/current.log' ;;

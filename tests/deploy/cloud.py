@@ -1,4 +1,4 @@
-"""A pretend cloud. Its PATH holds only what is put here, so a real gcloud or sudo cannot be reached."""
+"""A pretend cloud. Its PATH holds only what is put here, so a real gcloud, curl or sudo cannot be reached."""
 
 import json
 import os
@@ -16,7 +16,11 @@ from tests.support import command
 
 CHECKOUT = Path(__file__).parents[2]
 DEPLOY = CHECKOUT / "deploy"
-TOOLS = "bash dirname mktemp rm mkdir tar gzip tail sleep ls ln flock setsid nohup true cp basename"
+BUCKET, ZONE = ("--bucket", "gs://pretend/study"), ("--zone", "us-central1-a")
+UP = ("up", "quick", *BUCKET, *ZONE)
+CPU, GPU, TPU = ("--cpu", "c2d-standard-4"), ("--gpu", "g2-standard-16"), ("--tpu", "v5litepod-8")
+HOW_TO_DELETE = "delete --zone us-central1-a --name fewframes"
+TOOLS = "bash dirname mktemp rm mkdir tar gzip tail sleep ls ln flock setsid nohup true cp basename cat timeout"
 
 # test_install.py runs the real installer. Here an environment is two links to the one that runs the tests.
 UV = """\
@@ -36,6 +40,16 @@ fi
 """
 
 
+# A guard's clock. It ends the guard of a VM that is stopped or gone, as Google would.
+SLEEP = """\
+[[ $1 == 60 ]] || exec REAL_SLEEP "$1"
+while [[ -e $CLOUD/clocks-stand ]]; do REAL_SLEEP 0.02; done
+REAL_SLEEP "$SECONDS_IN_A_MINUTE"
+read -r state _ <"$VM/listing"
+[[ $state == RUNNING || $state == READY ]] && echo >>"$CLOUD/minutes"
+"""
+
+
 class Cloud:
     def __init__(self, folder):
         self.folder, self.bin = folder, folder / "bin"
@@ -45,12 +59,14 @@ class Cloud:
             if found := shutil.which(tool):
                 (self.bin / tool).symlink_to(found)
         stand_in = [sys.executable, "-S", str(Path(__file__).with_name("gcloud_stand_in.py"))]
-        for name, words in {"gcloud": stand_in, "python3": [sys.executable]}.items():
+        tools = {name: [*stand_in, name] for name in ("gcloud", "curl", "sudo")}
+        for name, words in (tools | {"python3": [sys.executable]}).items():
             self.script(name, f'exec {shlex.join(words)} "$@"')
         self.script("fewframes", f'{DOCTOR}exec {shlex.join(command())} "$@"')
         self.script("uv", UV)
         self.environment = {"PATH": str(self.bin), "CLOUD": str(folder), "HOME": str(folder), "JAX_PLATFORMS": "cpu"}
         self.environment |= {"VM_RUNS_COMMANDS": "", "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+        self.environment["SECONDS_IN_A_MINUTE"] = ""  # Until `boot_with_guards`, no VM runs its startup script.
         self.environment["PYTHONPATH"] = str(CHECKOUT)  # Another checkout may be the one that is installed.
 
     def script(self, name, body):
@@ -59,9 +75,34 @@ class Cloud:
         (self.bin / name).chmod(0o755)
 
     def gcp(self, *arguments):
+        with self.start_gcp(*arguments) as process:
+            output = process.communicate(timeout=PATIENCE_SECONDS)
+        return subprocess.CompletedProcess(process.args, process.returncode, *output)
+
+    def start_gcp(self, *arguments):
         words = [self.bin / "bash", DEPLOY / "gcp.sh", *map(str, arguments)]
-        options = {"cwd": self.folder.parent, "env": self.environment, "timeout": PATIENCE_SECONDS}
-        return subprocess.run(words, capture_output=True, text=True, **options)
+        options = {"cwd": self.folder.parent, "env": self.environment, "start_new_session": True}
+        return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+    def boot_with_guards(self):
+        """VMs run their startup scripts from now on. Their clocks stand until `let_time_pass`."""
+        self.environment["SECONDS_IN_A_MINUTE"] = "0.001"
+        (self.folder / "clocks-stand").touch()
+        self.script("sleep", SLEEP.replace("REAL_SLEEP", shutil.which("sleep")))
+
+    def let_time_pass(self):
+        (self.folder / "clocks-stand").unlink()
+
+    def minutes(self):
+        path = self.folder / "minutes"
+        return path.stat().st_size if path.exists() else 0
+
+    def state(self):
+        """That of the only VM."""
+        with suppress(FileNotFoundError):
+            for listing in self.folder.glob("*/*/listing"):
+                return listing.read_text().split()[0]
+        return "ABSENT"
 
     def calls(self, verb=""):
         path = self.folder / "calls.jsonl"
@@ -75,6 +116,9 @@ class Cloud:
     def refuse(self, call, message="ERROR: PERMISSION_DENIED"):
         (self.folder / "refuse" / call).write_text(message)
 
+    def allow(self, call):
+        (self.folder / "refuse" / call).unlink()
+
     def add_vm(self, group, listing):
         (self.folder / group / "fewframes/home").mkdir(parents=True)
         (self.folder / group / "fewframes/listing").write_text(listing)
@@ -83,11 +127,8 @@ class Cloud:
         return sorted(str(path.parent.relative_to(self.folder)) for path in self.folder.glob("*/*/listing"))
 
     def pull_the_plug(self):
-        """Kills, without notice, the work that this cloud's VMs started."""
-        for pid_file in self.folder.glob("*/*/home/fewframes/pid"):
-            with suppress(psutil.Error, OSError):
-                work = psutil.Process(int(pid_file.read_text()))
-                if work.environ().get("CLOUD") == str(self.folder):
-                    for process in [work, *work.children(recursive=True)]:
-                        with suppress(psutil.Error):
-                            process.kill()
+        """Kills, without notice, what this test's VMs run. Each of those processes has its VM's folder in $VM."""
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("VM", "").startswith(f"{self.folder}/"):
+                    process.kill()

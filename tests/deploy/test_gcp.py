@@ -10,24 +10,14 @@ from pathlib import Path
 import pytest
 
 from fewframes.runs.folder import RunFolder
-from tests.deploy.cloud import CHECKOUT, DEPLOY, Cloud
+from tests.deploy.cloud import BUCKET, CHECKOUT, DEPLOY, GPU, HOW_TO_DELETE, TPU, UP, ZONE
 from tests.deploy.gcloud_stand_in import DOCUMENTED, EVERYWHERE
 from tests.study.support import TINY, make_run, status_of, write_study
 from tests.support import wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the pretend VM is this machine")
 
-BUCKET, ZONE = ("--bucket", "gs://pretend/study"), ("--zone", "us-central1-a")
-UP = ("up", "quick", *BUCKET, *ZONE)
-GPU, TPU = ("--gpu", "g2-standard-16"), ("--tpu", "v5litepod-8")
-HOW_TO_DELETE = "delete --zone us-central1-a --name fewframes"
-
-
-@pytest.fixture
-def cloud(tmp_path):
-    cloud = Cloud(tmp_path / "cloud")
-    yield cloud
-    cloud.pull_the_plug()
+DOCTOR_CALL = "doctor --study study/study.toml --device cpu"
 
 
 @pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
@@ -93,6 +83,11 @@ def test_a_dry_run_calls_nothing_and_prints_what_a_shell_reads_back(cloud):
         ((*UP, *GPU, "--name", "a b;c"), "--name"),
         ((*UP, *GPU, "--shard", "3/2"), "--shard"),
         ((*UP, *GPU, "--bucket", "pretend"), "--bucket"),
+        ((*UP, *GPU, "--max-hours", "0"), "--max-hours"),
+        ((*UP, *GPU, "--max-hours", "2801"), "--max-hours"),
+        ((*UP, *GPU, "--max-hours", "1", "--keep"), "only one"),
+        ((*UP, *GPU, "--", "--metadata", "a=b,startup-script-url=c"), "startup script"),
+        ((*UP, *TPU, "--", "--metadata-from-file=startup-script=c"), "startup script"),
         ((*UP, *GPU, "--zone"), "needs a value"),
         ((*UP, *GPU, "--sport"), "Unknown option"),
         (("up", "tabel1", *BUCKET, *ZONE, *GPU), "Did you mean 'table1'"),
@@ -111,19 +106,12 @@ def test_no_vm_is_created_for_a_bucket_that_cannot_be_written(cloud):
     assert cloud.vms() == []
 
 
-@pytest.mark.parametrize("command", ["compute instances create", "compute scp"])
-def test_a_failed_start_says_that_the_vm_is_billed(cloud, command):
-    cloud.refuse(command)
-    done = cloud.gcp(*UP, *GPU)
-    assert done.returncode != 0 and "billed" in done.stderr and HOW_TO_DELETE in done.stderr
-
-
 @pytest.mark.parametrize(
     ("machine", "group", "state", "verbs"),
     [(TPU, "tpus", "PREEMPTED", ["delete", "create"]), (GPU, "instances", "TERMINATED", ["start"])],
 )
 def test_up_revives_a_vm_that_was_taken_away(cloud, machine, group, state, verbs):
-    cloud.add_vm(group, f"{state}\tfewframes")
+    cloud.add_vm(group, f"{state}\tfewframes\t168h")
     assert cloud.gcp(*UP, *machine).returncode == 0
     assert [verb for call in cloud.calls() if (verb := call["command"].split()[-1]) in (*verbs, "create")] == verbs
 
@@ -163,45 +151,25 @@ def up_with_finished_runs(cloud, tmp_path, *flags):
     return done, cloud.folder / "instances/fewframes/home/fewframes"
 
 
-def test_a_vm_that_fails_the_doctor_starts_no_study_and_says_that_it_is_billed(cloud, tmp_path):
+def test_a_kept_vm_that_fails_the_doctor_starts_no_study_and_says_that_it_is_billed(cloud, tmp_path):
     cloud.refuse("doctor", "The update is wrong.")
     done, home = up_with_finished_runs(cloud, tmp_path)
-    assert (done.returncode, cloud.doctor_calls()) == (1, ["doctor --device cpu"])
+    assert (done.returncode, cloud.doctor_calls()) == (1, [DOCTOR_CALL])
     assert "The update is wrong." in done.stdout and "--no-doctor" in done.stderr
     assert "billed" in done.stderr and HOW_TO_DELETE in done.stderr
     assert not (home / "pid").exists()
 
 
-@pytest.mark.parametrize(("flags", "doctor_calls"), [([], ["doctor --device cpu"]), (["--no-doctor"], [])])
+@pytest.mark.parametrize(("flags", "doctor_calls"), [([], [DOCTOR_CALL]), (["--no-doctor"], [])])
 def test_a_vm_that_passes_or_skips_the_doctor_goes_on_with_its_own_shard(cloud, tmp_path, flags, doctor_calls):
     done, home = up_with_finished_runs(cloud, tmp_path, "--stack", "3", *flags)
     assert (done.returncode, cloud.doctor_calls()) == (0, doctor_calls), done.stderr
     assert "--stack 3" in (home / "source/job.sh").read_text()
     wait_for(lambda: "The study ended" in (home / "current.log").read_text(), "the study's end")
+    wait_for(lambda: not list(home.glob("unsaved/*")), "the last upload")
+    assert cloud.state() == "RUNNING" and "as --keep asked" in (home / "current.log").read_text()
     assert "1 finished, 0 to do" in (home / "current.log").read_text()
     assert [run.name for run in home.glob("current/dqn/pong/*")] == ["seed-1"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("flags", "last_words"), [(["--keep"], "as --keep asked"), ([], "could not delete itself")])
-def test_a_vm_that_outlives_its_study_says_so(cloud, tmp_path, flags, last_words):
-    cloud.environment["VM_RUNS_COMMANDS"] = "yes"
-    make_run(tmp_path / "earlier", score=1.0)
-    push = [sys.executable, DEPLOY / "mirror.py", "push", cloud.folder / "buckets/pretend/study", tmp_path / "earlier"]
-    subprocess.run(push, check=True)
-    cloud.refuse("compute instances describe")
-    cloud.refuse("compute instances delete")
-    done = cloud.gcp("up", write_study(tmp_path), *BUCKET, *ZONE, "--cpu", "c2d-standard-4", *flags)
-    assert done.returncode == 0, done.stderr
-    assert ("will NOT delete itself" in done.stderr) == (not flags)
-
-    def fetched_log():
-        cloud.gcp("fetch", "fetched", *BUCKET)
-        return "".join(path.read_text() for path in tmp_path.glob("fetched/.study/fewframes.log"))
-
-    wait_for(lambda: last_words in fetched_log(), "the VM's last words")
-    assert "1 finished, 0 to do" in fetched_log() and "still billed" in fetched_log()
-    assert cloud.vms() and bool(cloud.calls("delete")) == (not flags)
 
 
 @pytest.mark.slow

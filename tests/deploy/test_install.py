@@ -81,7 +81,7 @@ with open(sys.argv[1]) as file:
 (resources,) = task.resources
 bucket = task.storage_mounts["/bucket"]
 print(bucket.source, bucket.mode.name, resources.use_spot, resources.accelerators)
-print(task.envs["STUDY"], task.envs["STACK"], task.envs["DOCTOR"])
+print(*(task.envs[name] for name in ("STUDY", "STACK", "DOCTOR", "MAX_HOURS")), resources.autostop_config.down)
 """
 
 
@@ -93,4 +93,6 @@ def test_skypilots_own_parser_accepts_the_task(tmp_path):
     environment = {"HOME": str(tmp_path), "PATH": "", "SKYPILOT_DISABLE_USAGE_COLLECTION": "1"}
     command = [tmp_path / "sky/bin/python", "-c", READ_TASK, DEPLOY / "skypilot.yaml"]
     done = subprocess.run(command, cwd=CHECKOUT, env=environment, capture_output=True, text=True)
-    assert done.stdout.splitlines()[-2:] == ["s3://pretend MOUNT True {'L4': 1}", "quick auto yes"], done.stderr
+    assert done.stdout.splitlines()[-2:] == ["s3://pretend MOUNT True {'L4': 1}", "quick auto yes 168 True"], (
+        done.stderr
+    )

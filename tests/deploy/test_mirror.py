@@ -76,16 +76,16 @@ def test_weights_go_up_again_only_with_a_new_checkpoint(tmp_path):
     bucket, vm = tmp_path / "bucket", tmp_path / "vm"
     checkpoint(run := make_run(vm, steps=110), "100")
     mirror("push", bucket, vm)
-    whole = files_of(bucket / "whole")
+    whole = files_of(bucket / "whole/dqn")
     make_run(vm, steps=120)
     mirror("push", bucket, vm)
     mirror("pull", bucket, tmp_path / "home")
-    assert files_of(bucket / "whole") == whole
+    assert files_of(bucket / "whole/dqn") == whole
     assert status_of(tmp_path / "home/dqn/pong/seed-0").steps == 120
     assert not (tmp_path / "home/dqn/pong/seed-0/checkpoints").exists()
     checkpoint(run, "200")
     mirror("push", bucket, vm)
-    assert files_of(bucket / "whole") != whole
+    assert files_of(bucket / "whole/dqn") != whole
 
 
 def test_fetching_loses_nothing_of_the_users(tmp_path):
@@ -110,6 +110,44 @@ def test_results_that_cannot_be_uploaded_have_an_exit_status_of_their_own(tmp_pa
     (tmp_path / "bucket").write_text("")
     done = mirror("run", tmp_path / "bucket", tmp_path / "vm", "--", sys.executable, "-c", "print('ran')")
     assert (done.returncode, done.stdout) == (3, "") and "Traceback" not in done.stderr
+
+
+def test_an_old_copy_of_a_run_never_replaces_the_finished_one(tmp_path):
+    bucket, stopped, other = tmp_path / "bucket", tmp_path / "stopped", tmp_path / "other"
+    for seed in (0, 1):
+        checkpoint(make_run(stopped, seed=seed), "100")
+    make_run(other, score=3.0)
+    for machine in (other, stopped):
+        assert mirror("push", bucket, machine).returncode == 0
+    mirror("pull", bucket, tmp_path / "home", "--all")
+    assert [status_of(tmp_path / f"home/dqn/pong/seed-{seed}").state for seed in (0, 1)] == ["finished", "running"]
+
+
+# Replaces the bucket by a file until it is told to stop, and then, if it has an argument to spare, brings it back.
+BREAKS_THE_BUCKET = """
+import os, signal, sys
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+os.rename(sys.argv[1], sys.argv[1] + "-away"), open(sys.argv[1], "w").close()
+signal.sigwait([signal.SIGTERM])
+if sys.argv[2:]:
+    os.remove(sys.argv[1]), os.rename(sys.argv[1] + "-away", sys.argv[1])
+sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize(("comes_back", "status"), [([], 3), (["yes"], 7)])
+def test_a_study_whose_uploads_keep_failing_is_stopped(tmp_path, comes_back, status):
+    make_run(tmp_path / "vm", score=1.0)
+    limits = ("--every-seconds", 0.5, "--outage-seconds", 0.1, "--retry-seconds", 0.1)
+    study = (sys.executable, "-S", "-c", BREAKS_THE_BUCKET, tmp_path / "bucket", *comes_back)
+    assert mirror("run", tmp_path / "bucket", tmp_path / "vm", *limits, "--", *study).returncode == status
+
+
+def test_a_study_is_stopped_at_its_time_limit_and_uploaded(tmp_path):
+    make_run(tmp_path / "vm", score=1.0)
+    endless = (sys.executable, "-S", "-c", "import signal; signal.pause()")
+    assert mirror("run", tmp_path / "bucket", tmp_path / "vm", "--max-hours", 1e-5, "--", *endless).returncode == 143
+    assert (tmp_path / "bucket/whole/dqn/pong/seed-0.tar").exists()
 
 
 def test_an_archive_cannot_write_outside_its_folder(tmp_path):

@@ -59,9 +59,12 @@ def test_the_skypilot_task_starts_its_study_only_after_the_doctor(tmp_path, doct
     if not healthy:
         cloud.refuse("doctor")
     script = textwrap.dedent((DEPLOY / "skypilot.yaml").read_text().partition("\nrun: |\n")[2])
-    code, calls = bash(cloud, "-c", script, STUDY="quick", SHARD="2/4", DEVICE="gpu", STACK="8", DOCTOR=doctor)
-    assert (code, cloud.doctor_calls()) == (status, ["doctor --device gpu"] * doctor_calls)
+    code, calls = bash(
+        cloud, "-c", script, STUDY="quick", SHARD="2/4", DEVICE="gpu", STACK="8", DOCTOR=doctor, MAX_HOURS="7"
+    )
+    assert (code, cloud.doctor_calls()) == (status, ["doctor --study quick --device gpu"] * doctor_calls)
     assert calls[0] == f"-m deploy.shard_runs quick 2/4 {cloud.folder}/shard-runs.txt"
     assert len(calls) == (2 if status == 0 else 1)
     if status == 0:
-        assert f"--only {cloud.folder}/shard-runs.txt" in calls[1] and calls[1].endswith("--device gpu --stack 8")
+        assert f"--only {cloud.folder}/shard-runs.txt --max-hours 7 -- " in calls[1]
+        assert calls[1].endswith("--device gpu --stack 8")
