@@ -10,6 +10,9 @@ def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder or a study folder.")],
     once: Annotated[bool, typer.Option("--once", help="Print it as it is now, and stop.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print it as it is now, as JSON, and stop.")] = False,
+    pool_releases: Annotated[
+        bool, typer.Option("--pool-releases", help="Pool and compare runs on different releases of an environment.")
+    ] = False,
 ) -> None:
     """Follow a run or a study as it goes."""
     from rich.console import Console
@@ -17,7 +20,7 @@ def command(
     from fewframes.config.catalog import expand_home
     from fewframes.dashboard.follow import follow, open_watcher, show, to_json
 
-    watcher = open_watcher(expand_home(folder))
+    watcher = open_watcher(expand_home(folder), pool_releases)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     if as_json:

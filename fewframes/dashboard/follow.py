@@ -30,23 +30,23 @@ _LINES_BY_KEY = {"j": 1, "\x1b[B": 1, "\x1bOB": 1, "k": -1, "\x1b[A": -1, "\x1bO
 _PAGES_BY_KEY = {" ": 1, "\x1b[6~": 1, "b": -1, "\x1b[5~": -1}
 
 
-def open_watcher(path: Path) -> Watcher:
+def open_watcher(path: Path, pool_releases: bool = False) -> Watcher:
     try:
-        if watcher := _watcher(path):
+        if watcher := _watcher(path, pool_releases):
             return watcher
         if not path.is_dir():
             raise InputError(f"{path} is a file, not a folder." if path.exists() else f"There is no folder {path}.")
-        inside = [str(child) for child in sorted(path.iterdir()) if child.is_dir() and _watcher(child)]
+        inside = [str(child) for child in sorted(path.iterdir()) if child.is_dir() and _watcher(child, pool_releases)]
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     hint = f" These are: {', '.join(inside[:8])}." if inside else ""
     raise InputError(f"{path} is neither a run folder nor a study folder.{hint}")
 
 
-def _watcher(path: Path) -> Watcher | None:
+def _watcher(path: Path, pool_releases: bool) -> Watcher | None:
     study = StudyFolder(path)
     if study.grids.is_dir() or any(any(study.started_keys(series)) for series in study.series_names()):
-        return StudyWatcher(study)
+        return StudyWatcher(study, pool_releases)
     run = RunFolder(path)
     return RunWatcher(run) if run.config_path.exists() else None
 

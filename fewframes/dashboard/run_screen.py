@@ -6,12 +6,12 @@ from rich.console import ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fewframes.config.games import MINATAR_BASELINES
 from fewframes.config.names import printable, printable_lines
 from fewframes.config.wording import format_duration
 from fewframes.dashboard.curve import draw_curve
 from fewframes.dashboard.run_view import RunView
 from fewframes.dashboard.text import STYLES, progress_line
+from fewframes.evaluation.scales import shipped_baselines
 from fewframes.runs.diagnostics import SCALARS
 
 _CURVE_LINES = 7
@@ -28,6 +28,9 @@ def run_screen(run: RunView, options: ConsoleOptions) -> Iterator[RenderableType
     yield _state_line(run)
     if run.reason:
         yield Text(printable_lines(run.reason))
+    if run.diverged_at_steps:
+        step = min(run.diverged_at_steps)
+        yield Text(f"Since it diverged at step {step:,}, reports count it at random play's score.", "yellow")
     yield progress_line("training", run.steps, run.total_steps, "steps")
     if run.phase == "evaluating":
         yield progress_line("evaluation", run.final_eval_steps, run.eval_steps, "steps")
@@ -85,7 +88,7 @@ def _scores(run: RunView, options: ConsoleOptions) -> Iterator[Text]:
         return
     last = run.evaluations[-1]
     context = "" if last.human_normalized is None else f", human-normalized {last.human_normalized:.3f}"
-    if baselines := MINATAR_BASELINES.get(run.game):
+    if baselines := shipped_baselines(run.game):
         context = f" (random play {baselines.random:.1f}, best constant action {baselines.best_constant_action:.1f})"
     elif last.random_return is not None:
         context = f" (random play {last.random_return:,.1f})"

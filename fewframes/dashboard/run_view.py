@@ -46,6 +46,7 @@ class RunView(BaseModel):
     seconds_left: float | None
     elapsed_seconds: float
     checkpoint_step: int | None
+    diverged_at_steps: list[int]
     nodes: dict[str, NodeStatus]
     training: Training | None
     evaluations: list[Evaluation]
@@ -83,6 +84,7 @@ class RunWatcher:
             **status.model_dump(include={"steps", "updates", "final_eval_steps", "elapsed_seconds", "checkpoint_step"}),
             **now.model_dump(include={"steps_per_second", "updates_per_second", "seconds_left", "nodes"}),
             phase=status.phase if verdict.condition in WORKING else None,
+            diverged_at_steps=status.diverged_at_steps,
             training=self._training.get(),
             evaluations=record.evaluations,
             warnings=find_warnings(settings, self._diagnostics.get() or []),

@@ -1,7 +1,7 @@
 """A study on the screen: progress, the standings, the runs in trouble, and the grid of series by game."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from rich.cells import cell_len, set_cell_size
@@ -11,25 +11,32 @@ from rich.text import Text
 
 from fewframes.config.games import is_gymnasium_id
 from fewframes.config.names import printable
-from fewframes.config.wording import counted, format_duration, short_number
-from fewframes.dashboard.study_view import Member, StudyView
+from fewframes.config.wording import counted, format_duration, listed, short_number
+from fewframes.dashboard.study_view import Budget, Member, Standing, StudyView
 from fewframes.dashboard.text import HEADING, STYLES, progress_line
+from fewframes.evaluation.namesakes import divergence_mark, with_additions
 from fewframes.runs.learning_warnings import WarnedRun, group_warnings
 from fewframes.runs.study_folder import RunKey
 from fewframes.runs.verdict import TROUBLE, WORKING
 
 _MOST_TROUBLES = 10
 _LEAST_GAME_WIDTH = 12
-_LEGEND = "Normalized score (* raw) and seeds finished, or progress. > running, ! trouble"
+_LEGEND = (
+    "Cells: mean normalized score (* raw), then (seeds counted/planned).\n"
+    "Until a seed counts, how far it has trained. > running, ! trouble"
+)
+_NO_SCORE = "No ranking yet: it starts when all series of a budget have a score on one game."
+_NO_SCALE = "No ranking: no game has a normalized score of every series of a budget."
 
 
 def study_screen(study: StudyView, options: ConsoleOptions) -> Iterator[RenderableType]:
     yield Text(printable(study.path), "bold")
-    yield progress_line("finished", study.counts["finished"], len(study.runs), "runs")
+    steps, total_steps = sum(run.steps for run in study.runs), sum(run.total_steps for run in study.runs)
+    yield progress_line("trained", steps, total_steps, "steps")
     parts = [Text(f"{count:,} {state}", STYLES[state]) for state, count in study.counts.items() if count]
     if study.seconds_left is not None:
         parts.append(Text(f"about {format_duration(study.seconds_left)} left"))
-    yield Text(", ").join(parts)
+    yield Text(f"{counted(len(study.runs), 'run')}: ") + Text(", ").join(parts)
     yield Text()
     yield from _standings(study)
     yield from _troubles(study)
@@ -38,19 +45,29 @@ def study_screen(study: StudyView, options: ConsoleOptions) -> Iterator[Renderab
 
 
 def _standings(study: StudyView) -> Iterator[RenderableType]:
-    if not study.compared_games:
-        yield Text("No ranking yet: it takes a normalized score of every series on one game.", "dim")
+    """A table for each budget. Looking again and again would break a test's level, so it names no leader."""
+    by_budget = defaultdict(list)
+    for row in study.series:
+        by_budget[row.budget].append(row)
+    if not any(row.compared_games for row in study.series):
+        has_ended = not any(run.state in ("waiting", *WORKING) for run in study.runs)
+        yield Text(
+            _NO_SCALE if has_ended and any(run.mean_return is not None for run in study.runs) else _NO_SCORE, "dim"
+        )
     else:
-        shared = f"{len(study.compared_games)} of {counted(len(study.games), 'game')}"
-        yield Text(f"{study.scale.capitalize()} scores, over the {shared} that all have finished")
-        table = Table(box=None, pad_edge=False, header_style="dim")
-        table.add_column("", overflow="fold")
-        for title in ("median", "mean", "runs", "steps"):
-            table.add_column(title, justify="right", no_wrap=True)
-        for row in sorted(study.series, key=lambda row: -(row.median or 0)):
-            figures = (Text(f"{row.median:.3f}", "bold"), f"{row.mean:.3f}", f"{row.runs:,}")
-            table.add_row(Text(printable(row.series)), *figures, short_number(row.total_steps))
-        yield table
+        yield Text(f"{study.scale.capitalize()} scores, sorted by IQM. `report` tests the order.")
+        for budget, rows in sorted(by_budget.items()):
+            title = _budget_title(budget, by_budget)
+            if games := rows[0].compared_games:
+                scope = counted(len(study.games), "game")
+                if len(games) < len(study.games):
+                    scope = f"the {len(games)} of {scope} on which all have a score"
+                yield Text.assemble("\n", (title, "bold"), f", over {scope}")
+                yield _table(rows)
+            else:
+                yield Text.assemble("\n", (title, "bold"), (": no game has a score of every series", "dim"))
+    if any(row.release for row in study.series):
+        yield Text("Each release of an environment is ranked apart. --pool-releases pools them.", "yellow")
     if study.differing_protocol:
         yield Text(f"Not like for like: the runs differ in {', '.join(study.differing_protocol)}.", "yellow")
     if study.mixed_series:
@@ -59,12 +76,39 @@ def _standings(study: StudyView) -> Iterator[RenderableType]:
         )
 
 
+def _budget_title(budget: Budget, budgets: Iterable[Budget]) -> str:
+    has_several_regimes = len({other.regime for other in budgets} - {""}) > 1
+    steps = f"{short_number(budget.total_steps)} steps"
+    return printable(with_additions(steps, budget.regime if has_several_regimes else "", budget.release))
+
+
+def _table(rows: list[Standing]) -> Table:
+    has_interval = any(row.iqm_low is not None for row in rows)
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    table.add_column("", overflow="fold")
+    for title in ("IQM", *["95% interval"] * has_interval, "median", "mean", "runs"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in sorted(rows, key=lambda row: -(row.iqm or 0)):
+        interval = "" if row.iqm_low is None else f"{_figure(row.iqm_low, 3)} to {_figure(row.iqm_high, 3)}"
+        figures = [Text(_figure(row.iqm, 3), "bold"), *[Text(interval)] * has_interval]
+        name = Text(printable(row.series) + divergence_mark(row.diverged_runs))
+        table.add_row(name, *figures, _figure(row.median, 3), _figure(row.mean, 3), f"{row.runs:,}")
+    return table
+
+
+def _figure(score: float | None, decimals: int) -> str:
+    return "" if score is None else f"{round(score, decimals) + 0:.{decimals}f}"  # Adding 0 drops the sign of -0.0.
+
+
 def _troubles(study: StudyView) -> Iterator[Text]:
-    troubled = [run for run in study.runs if run.state in TROUBLE]
+    troubled = [run for run in study.runs if run.state in TROUBLE or run.diverged_at_steps]
     if troubled:
         yield Text()
     for run in troubled[:_MOST_TROUBLES]:
         reason = (run.reason or "No reason was recorded.").strip().partition("\n")[0][:200]
+        if run.diverged_at_steps:
+            score = "" if run.mean_return is None else f", and counts as {run.mean_return:,.1f}"
+            reason = f"It diverged at step {min(run.diverged_at_steps):,}{score}."
         key = RunKey(run.series, run.game, run.seed)
         yield Text.assemble((run.state, STYLES[run.state]), printable(f" {key}: {reason}"))
     if len(troubled) > _MOST_TROUBLES:
@@ -73,8 +117,13 @@ def _troubles(study: StudyView) -> Iterator[Text]:
 
 def _warnings(study: StudyView) -> Iterator[Text]:
     warned = [WarnedRun(run.series, run.game, run.seed, warning) for run in study.runs for warning in run.warnings]
-    if warned:
+    cut: Counter[tuple[str, str]] = Counter()
+    for run in study.runs:
+        cut[run.series, run.game] += run.episodes_cut_by_cap
+    if warned or cut.total():
         yield Text()
+    if counts := [f"{counted(count, 'episode')} of {series} on {game}" for (series, game), count in (+cut).items()]:
+        yield Text(printable(f"Warning: max_episode_frames cut {listed(counts, most=4)} short."), "yellow")
     for group in group_warnings(warned):
         yield Text(printable(f"Warning: {group}"), "yellow")
 
@@ -84,12 +133,11 @@ def _grid(study: StudyView, width: int) -> Iterator[Text]:
     members = defaultdict(list)
     for run in study.runs:
         members[run.series, run.game].append(run)
-    digits = len(str(max(map(len, members.values()), default=0)))
     columns = []
     for row in study.series:
         column = [
             Text(printable(row.series), HEADING),
-            *(_cell(members[row.series, game], digits) for game in study.games),
+            *(_cell(members[row.series, game]) for game in study.games),
         ]
         column_width = max(cell.cell_len for cell in column)
         columns.append([Text(" " * (column_width - cell.cell_len)) + cell for cell in column])
@@ -118,23 +166,22 @@ def _blocks(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
     return blocks
 
 
-def _cell(runs: list[Member], digits: int) -> Text:
+def _cell(runs: list[Member]) -> Text:
     if not runs:
         return Text()
-    finished = [run for run in runs if run.state == "finished"]
+    scores = [run.mean_return for run in runs if run.mean_return is not None]
     working = [run for run in runs if run.state in WORKING]
-    if any(run.state in TROUBLE for run in runs):
+    if any(run.state in TROUBLE or run.diverged_at_steps for run in runs):
         mark, style = "!", STYLES["failed"]
     elif working:
         mark, style = ">", STYLES["running"]
     else:
-        mark, style = " ", STYLES["finished"] if len(finished) == len(runs) else ""
-    if normalized := [run.normalized for run in finished if run.normalized is not None]:
-        figure = f"{round(fmean(normalized), 2) + 0:.2f}"  # Adding 0 drops the sign of -0.0.
-    elif finished:
-        figure = f"{fmean(run.mean_return or 0.0 for run in finished):,.1f}*"
-    elif begun := [100 * run.steps // run.total_steps for run in working or runs if run.steps and run.total_steps]:
-        figure = f"{max(begun)}%"
-    else:
-        figure, style = ".", style or "dim"
-    return Text.assemble((figure, style), (f" {len(finished) or '':>{digits}}", "dim"), (mark, style))
+        mark, style = " ", STYLES["finished"] if len(scores) == len(runs) else ""
+    if not scores:
+        begun = [100 * run.steps // run.total_steps for run in working or runs if run.steps and run.total_steps]
+        progress = f"{max(begun, default=0)}%" if begun or working else runs[0].state
+        return Text(progress + mark, style or "dim")
+    normalized = [run.normalized for run in runs if run.normalized is not None]
+    figure = _figure(fmean(normalized), 2) if normalized else f"{fmean(scores):,.1f}*"
+    seeds = f" ({len(scores):>{len(str(len(runs)))}}/{len(runs)})"
+    return Text.assemble((figure, style), (seeds, "dim"), (mark, style))

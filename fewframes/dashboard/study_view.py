@@ -4,16 +4,18 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from statistics import fmean, median
-from typing import Literal, get_args
+from statistics import fmean
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import human_normalized
 from fewframes.config.limits import MAX_RUNS
+from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import PROTOCOL
+from fewframes.config.sweep_labels import SweepPoint
 from fewframes.dashboard.series_names import name_series
-from fewframes.evaluation.scales import HUMAN_SCALE, Scale, best_series_scale, has_shipped_protocol
+from fewframes.evaluation.scales import BEST_SERIES_SCALE_NAME, HUMAN_SCALE, is_atari_game
 from fewframes.runs.diagnostics import read_first_and_recent
 from fewframes.runs.files import Cached
 from fewframes.runs.folder import RunFolder
@@ -22,9 +24,12 @@ from fewframes.runs.record import RunReader, RunRecord
 from fewframes.runs.study_folder import RunKey, StudyFolder, read_grid
 from fewframes.runs.verdict import WORKING, Cause, Condition, Verdict
 
+if TYPE_CHECKING:
+    from fewframes.dashboard.scoring import Counted
+
 
 class Member(BaseModel):
-    """One run of the study. It has scores only once it has finished: those of its final evaluation."""
+    """One run of the study. Its scores are those of its final evaluation, or random play's if it ever diverged."""
 
     series: str
     game: str
@@ -37,17 +42,38 @@ class Member(BaseModel):
     mean_return: float | None = None
     human_normalized: float | None = None
     normalized: float | None = None  # On the study's scale.
+    diverged_at_steps: list[int] = []
+    episodes_cut_by_cap: int = 0
     warnings: list[LearningWarning] = []
 
 
+class Budget(NamedTuple):
+    """What the series of one ranking share. `release` is empty unless some game was played on several."""
+
+    release: str
+    total_steps: int
+    regime: str
+
+
 class Standing(BaseModel):
-    """One series over the compared games. `runs` counts the finished runs behind the figures."""
+    """One series, over the games on which every series of its budget has a score. `runs` counts those scores."""
 
     series: str
     total_steps: int
+    regime: str
+    release: str
+    compared_games: list[str]
     runs: int
-    median: float | None
-    mean: float | None
+    diverged_runs: int
+    iqm: float | None = None
+    iqm_low: float | None = None  # Of its 95% interval, where there are enough runs for one.
+    iqm_high: float | None = None
+    median: float | None = None
+    mean: float | None = None
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.release, self.total_steps, self.regime)
 
 
 class StudyView(BaseModel):
@@ -57,7 +83,7 @@ class StudyView(BaseModel):
     seconds_left: float | None
     games: list[str]
     scale: str
-    compared_games: list[str]
+    compared_games: list[str]  # Those that are compared at every budget.
     differing_protocol: list[str]
     mixed_series: list[str]
     series: list[Standing]
@@ -111,12 +137,23 @@ def _member(key: RunKey, series: str, record: RunRecord, planned_steps: int) -> 
         elapsed_seconds=status.elapsed_seconds if status else 0.0,
         mean_return=score.mean_return if score else None,
         human_normalized=score.human_normalized if score else None,
+        diverged_at_steps=status.diverged_at_steps if status else [],
+        episodes_cut_by_cap=score.episodes_cut_by_cap if score else 0,
     )
 
 
+def _count(member: Member, counted: "Counted", scale_name: str) -> None:
+    """Gives the member the score that it counts at, on the game that it counts on."""
+    series, run = counted
+    member.game, member.mean_return = run.game, run.score
+    member.human_normalized, member.episodes_cut_by_cap = human_normalized(run.game, run.score), run.episodes_cut_by_cap
+    if series.scale.name == scale_name and run.game in series.scale:
+        member.normalized = series.scale.normalize(run.game, run.score)
+
+
 class StudyWatcher:
-    def __init__(self, folder: StudyFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: StudyFolder, pool_releases: bool) -> None:
+        self._folder, self._pool_releases = folder, pool_releases
         self._grids: dict[Path, Cached[dict[RunKey, int]]] = {}
         self._members: dict[RunKey, _MemberWatcher] = {}
 
@@ -124,28 +161,27 @@ class StudyWatcher:
         planned_steps = self._planned_steps()
         self._members = {key: self._members.get(key) or _MemberWatcher(self._folder, key) for key in planned_steps}
         records = {key: watcher.read() for key, watcher in self._members.items()}
-        names = name_series({key: record.config for key, record in records.items()})
+        counted = _counted_runs(records, self._pool_releases)
+        releases = _releases(records, counted)
+        names = name_series({key: record.config for key, record in records.items()}, releases)
         members = {key: _member(key, names.by_run[key], record, planned_steps[key]) for key, record in records.items()}
+        scale_name = HUMAN_SCALE.name if any(is_atari_game(key.game) for key in records) else BEST_SERIES_SCALE_NAME
         for key, member in members.items():
             member.warnings = self._members[key].warnings()
+            if key in counted:
+                _count(member, counted[key], scale_name)
         runs = list(members.values())
         counts = Counter(run.state for run in runs)
         games = list(dict.fromkeys(run.game for run in runs))
-        # A copy of a finished run, in a second folder, counts once.
-        once = {one.config.run_key if one.config and one.final else key: key for key, one in records.items()}
-        scale = _choose_scale([(names.by_run[key], records[key]) for key in once.values()], games)
-        for run in runs:
-            if run.mean_return is not None and run.game in scale:
-                run.normalized = scale.normalize(run.game, run.mean_return)
-        compared_games, standings = compare([members[key] for key in once.values()], games)
+        standings = _standings(members, _budgets(members, records, releases), counted, games)
         settings = [record.config.settings for record in records.values() if record.config]
         return StudyView(
             path=str(self._folder.path),
             counts={state: counts[state] for state in get_args(Condition)},
             seconds_left=_seconds_left(runs),
             games=games,
-            scale=scale.name,
-            compared_games=compared_games,
+            scale=scale_name,
+            compared_games=[game for game in games if all(game in row.compared_games for row in standings)],
             differing_protocol=[key for key in PROTOCOL if len({getattr(one, key) for one in settings}) > 1],
             mixed_series=names.mixed_folders,
             series=standings,
@@ -170,46 +206,68 @@ def _steps_by_run(grid_path: Path) -> dict[RunKey, int]:
     return {key: grid.steps_by_series.get(key.series, 0) for key in grid.run_keys() if "\0" not in str(key)}
 
 
-def _choose_scale(named_records: list[tuple[str, RunRecord]], games: list[str]) -> Scale:
-    """The human scale if the study has a game of Atari's. Else the report's default, on which the best series is 1."""
-    if not all(map(is_gymnasium_id, games)):
-        return HUMAN_SCALE
-    returns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    random_returns, usual_protocol = defaultdict(list), set()
-    for series, record in named_records:
-        if record.config and record.final:
-            settings = record.config.settings
-            returns[settings.game][series].append(record.final.mean_return)
-            if record.final.random_return is not None:
-                random_returns[settings.game].append(record.final.random_return)
-            if has_shipped_protocol(record.config.series_definition):
-                usual_protocol.add(settings.game)
-    means = {game: list(map(fmean, by_series.values())) for game, by_series in returns.items()}
-    return best_series_scale(means, random_returns, other_protocol=returns.keys() - usual_protocol)
+def _counted_runs(records: dict[RunKey, RunRecord], pool_releases: bool) -> dict[RunKey, "Counted"]:
+    if not any(record.final or (record.status and record.status.diverged_at_steps) for record in records.values()):
+        return {}
+    from fewframes.dashboard.scoring import counted_runs
+
+    return counted_runs(records, pool_releases)
 
 
-def compare(runs: list[Member], games: list[str]) -> tuple[list[str], list[Standing]]:
-    """The games in which every series has a finished run, and the standings on them. Seeds are averaged first."""
-    scores: dict[tuple[str, str], list[float]] = defaultdict(list)
-    budgets: dict[str, int] = defaultdict(int)
-    for run in runs:
-        budgets[run.series] = max(budgets[run.series], run.total_steps)
-        if run.normalized is not None:
-            scores[run.series, run.game].append(run.normalized)
-    compared = [game for game in games if all(scores[series, game] for series in budgets)]
-    standings = []
-    for series, total_steps in budgets.items():
-        per_game = [fmean(scores[series, game]) for game in compared]
-        standings.append(
-            Standing(
-                series=series,
-                total_steps=total_steps,
-                runs=sum(len(scores[series, game]) for game in compared),
-                median=median(per_game) if per_game else None,
-                mean=fmean(per_game) if per_game else None,
-            )
-        )
-    return compared, standings
+def _releases(records: dict[RunKey, RunRecord], counted: dict[RunKey, "Counted"]) -> dict[RunKey, str]:
+    """The `release` of each run's series. A run with no score goes with those on its release, or else with the most."""
+    of_played = {(key.game, run.release): series.release for key, (series, run) in counted.items()}
+    uses = Counter((is_atari_game(key.game), series.release) for key, (series, _) in counted.items())
+    usual = dict(reversed([use for use, _ in uses.most_common()]))
+    releases = {}
+    for key, record in records.items():
+        releases[key] = usual.get(is_atari_game(key.game), "")
+        if record.config:
+            releases[key] = of_played.get((key.game, record.config.environment_release), releases[key])
+    return releases
+
+
+def _budgets(
+    members: dict[RunKey, Member], records: dict[RunKey, RunRecord], releases: dict[RunKey, str]
+) -> dict[str, Budget]:
+    """By series. One that has not begun has the regime in its name, or else that of another with as many steps."""
+    budgets: dict[str, Budget] = {}
+    for key, member in members.items():
+        if config := records[key].config:
+            budgets.setdefault(member.series, Budget(releases[key], member.total_steps, config.settings.regime))
+    regime_of_steps = {budget.total_steps: budget.regime for budget in budgets.values()}
+    for key, member in members.items():
+        named = (part for part in key.series.split("@")[1:] if part in REGIMES)
+        regime = next(named, regime_of_steps.get(member.total_steps, ""))
+        budgets.setdefault(member.series, Budget(releases[key], member.total_steps, regime))
+    return {member.series: budgets[member.series] for member in members.values()}
+
+
+def _standings(
+    members: dict[RunKey, Member], budgets: dict[str, Budget], counted: dict[RunKey, "Counted"], games: list[str]
+) -> list[Standing]:
+    scored = Counter((run.series, run.game) for run in members.values() if run.normalized is not None)
+    diverged = Counter(run.series for run in members.values() if run.diverged_at_steps)
+    series = {run.series: counted[key].series for key, run in members.items() if run.normalized is not None}
+    rivals = defaultdict(list)
+    for name, budget in budgets.items():
+        rivals[budget].append(name)
+    standings = {}
+    for budget, names in rivals.items():
+        compared = [game for game in games if all(scored[name, game] for name in names)]
+        figures = {}
+        if compared:
+            from fewframes.dashboard.scoring import aggregates
+
+            points = {name: SweepPoint.parse(series[name].label) for name in names}
+            tried = Counter(point.base for point in points.values() if point.values)
+            for name, point in points.items():
+                figures[name] = aggregates(series[name], compared, best_of=tried[point.base] if point.values else 1)
+        for name in names:
+            counts = {"runs": sum(scored[name, game] for game in compared), "diverged_runs": diverged[name]}
+            fields = {"series": name, "compared_games": compared} | budget._asdict() | counts | figures.get(name, {})
+            standings[name] = Standing.model_validate(fields)
+    return [standings[name] for name in budgets]
 
 
 def _seconds_left(runs: list[Member]) -> float | None:

@@ -7,13 +7,23 @@ from enum import Enum
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from fewframes.config.games import MINATAR_BASELINES, REFERENCE_SCORES, Baselines
+from fewframes.config.games import (
+    CATCH,
+    FRAMES_PER_STEP,
+    MINATAR_BASELINES,
+    REFERENCE_SCORES,
+    Baselines,
+    is_gymnasium_id,
+)
 from fewframes.config.regimes import REGIMES
 
 if TYPE_CHECKING:
     import numpy as np
 
 _Score = TypeVar("_Score", float, "np.ndarray")
+# Any play that ignores the ball catches one in five, for 1, and misses the others, for -1.
+_CATCH_BASELINES = Baselines(random=-0.6, best_constant_action=-0.6)
+_CATCH_EPISODE_STEPS = 6
 
 
 class Anchors(NamedTuple):
@@ -67,6 +77,12 @@ class Scale:
 
 HUMAN_SCALE = Scale("human-normalized", "human", {game: Anchors(*both) for game, both in REFERENCE_SCORES.items()})
 BEST_SERIES = "best series"
+BEST_SERIES_SCALE_NAME = "best-series-normalized"
+
+
+def is_atari_game(game: str) -> bool:
+    """Whether the game belongs on the human scale, though a few of ALE's have no human score."""
+    return game != CATCH and not is_gymnasium_id(game)
 
 
 def reference_scale(anchors: Mapping[str, Anchors]) -> Scale:
@@ -74,16 +90,23 @@ def reference_scale(anchors: Mapping[str, Anchors]) -> Scale:
     return Scale("reference-normalized", "reference", anchors)
 
 
+def shipped_baselines(game: str) -> Baselines | None:
+    return _CATCH_BASELINES if game == CATCH else MINATAR_BASELINES.get(game)
+
+
 def baselines_of(game: str, random_returns: Iterable[float], shipped_apply: bool = True) -> Baselines:
-    """MinAtar's shipped baselines, or else the mean of the measured returns of random play."""
-    if shipped_apply and game in MINATAR_BASELINES:
-        return MINATAR_BASELINES[game]
+    """The shipped baselines, or else the mean of the measured returns of random play."""
+    if shipped_apply and (shipped := shipped_baselines(game)):
+        return shipped
     measured = list(random_returns)
     return Baselines(fmean(measured) if measured else math.nan, math.nan)
 
 
-def has_shipped_protocol(protocol: Mapping[str, Any]) -> bool:
-    """Whether nothing in these settings departs from those that MinAtar's baselines were measured under."""
+def has_shipped_protocol(game: str, protocol: Mapping[str, Any]) -> bool:
+    """Whether nothing in these settings departs from those under which the game's shipped baselines hold."""
+    if game == CATCH:  # The ball need only land.
+        cap = protocol.get("max_episode_frames")
+        return not isinstance(cap, int) or cap > (_CATCH_EPISODE_STEPS - 1) * FRAMES_PER_STEP
     measured_under = REGIMES["minatar-20k"]
     return all(protocol.get(key) in (None, measured_under[key]) for key in ("sticky_actions", "max_episode_frames"))
 
@@ -110,4 +133,4 @@ def best_series_scale(
             left_out[game] = Unscalable.RANDOM_UNBEATEN
         else:
             anchors[game] = Anchors(random, best)
-    return Scale("best-series-normalized", BEST_SERIES, anchors, left_out, baselines)
+    return Scale(BEST_SERIES_SCALE_NAME, BEST_SERIES, anchors, left_out, baselines)

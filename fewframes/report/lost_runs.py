@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import replace
 
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.divergences import FLATTERY, divergences_of, in_words, named_divergences, outcome
-from fewframes.evaluation.scores.loading import left_out_summary
+from fewframes.evaluation.scores.divergences import DIVERGENCE_RULE, divergences_of, named_divergences, outcome
+from fewframes.evaluation.scores.loading import left_out_summary, warnings_about_runs
 from fewframes.evaluation.scores.run_folders import fate_of
 from fewframes.evaluation.scores.series import Scores
 from fewframes.report.page import Page
 from fewframes.report.tables import Table, Value
 
-_MARK = "Where such a series is ranked, its name is followed by the number of its runs that diverged, on any game."
+_MARK = "Where its series is ranked, the name is followed by the number of its runs that diverged, on any game."
 
 
 def with_marks(scores: Scores) -> Scores:
@@ -26,12 +26,7 @@ def count_fates(scores: Scores) -> Counter[str]:
 
 
 def lost_run_warnings(scores: Scores) -> list[str]:
-    warnings = list(map(in_words, named_divergences(scores)))
-    fates = count_fates(scores)
-    if warnings:
-        warnings.append(f"{FLATTERY} {_MARK}")
-    elif fates["diverged"]:  # From a curves.csv that has the reasons alone.
-        warnings.append(FLATTERY)
+    warnings, fates = warnings_about_runs(scores), count_fates(scores)
     if scores.left_out:
         warning = f"{left_out_summary(scores)[0]} The Data section lists them all."
         if fates.total() > 1:
@@ -49,5 +44,5 @@ def add_divergence_section(page: Page, scores: Scores) -> None:
     ]
     if rows:
         page.section("diverged", "Diverged runs", folded=False)
-        caption = f"The loss or a parameter stopped being finite. {FLATTERY} No option takes a run off this list."
+        caption = f"The loss or a parameter stopped being finite. {DIVERGENCE_RULE} {_MARK}"
         page.table("diverged", "Every divergence", caption, Table(["Series", "Game", "Seed", "Step", "Outcome"], rows))

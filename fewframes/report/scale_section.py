@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fewframes.config.wording import listed
+from fewframes.evaluation.namesakes import with_additions
 from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE, Scale
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
@@ -80,8 +81,11 @@ def constant_action_caveats(comparison: Comparison) -> Iterator[ConstantActionUn
         yield ConstantActionUnbeaten(unbeaten)
 
 
-def add_scale_section(page: Page, series: Sequence[Series]) -> None:
-    """Adds the section for series that share a scale. Its table is a valid references file."""
+def add_scale_section(page: Page, series: Sequence[Series], suffix: str = "") -> None:
+    """Adds the section for series that share a scale. Its table is a valid references file.
+
+    `suffix` tells its files from those of another release's scale.
+    """
     scale = series[0].scale
     games = sorted({game for one in series for game in one.runs if game in scale})
     if not games:
@@ -99,9 +103,9 @@ def add_scale_section(page: Page, series: Sequence[Series]) -> None:
             "The reference is the highest mean final score of any series at any budget. Intervals and tests take it "
             "as fixed. Give this table's CSV to --references to put another report on the same scale."
         )
-    page.section("scale", "Scale")
+    page.section(f"scale{suffix}", with_additions("Scale", series[0].release))
     page.table(
-        "scale",
+        f"scale{suffix}",
         f"The {scale.name} scale",
         f"A {scale.name} score is (score − random) / (reference − random), at every budget. {origin}",
         Table(header, rows),

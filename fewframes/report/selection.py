@@ -12,7 +12,7 @@ from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
 from fewframes.evaluation.scores.names import grouped, nominal_budget
 from fewframes.evaluation.scores.run_folders import fate_of
-from fewframes.evaluation.scores.scaling import assign_scales
+from fewframes.evaluation.scores.scaling import assign_scales, random_returns_without
 from fewframes.evaluation.scores.series import Scores, Series
 from fewframes.report.comparisons import Comparison, Method
 from fewframes.report.page import Statement
@@ -76,10 +76,7 @@ class ConfirmingRunsMissing(Statement):
     missing: frozenset[RunKey]
 
     def __str__(self) -> str:
-        return (
-            f"{self.name} was chosen, but has no finished run for {runs_in_words(self.missing)}. If that is because "
-            "it diverged, its other runs flatter it."
-        )
+        return f"{self.name} was chosen, but has no finished run for {runs_in_words(self.missing)}."
 
 
 @dataclass(frozen=True)
@@ -102,7 +99,7 @@ class Selection:
         tunings: Each base's candidates at each budget, with their selecting runs alone.
         confirming: The chosen series and the unswept ones, with their other runs alone.
         unconfirmed: By a chosen series' name, the confirming runs that it should have and lacks.
-        unfinished: By base, its settings of which no run finished, as when all diverged.
+        unfinished: By base, its settings of which no run has a score, as when all failed.
     """
 
     seeds: HeldOut
@@ -141,7 +138,7 @@ def read_seeds(seeds: str | Iterable[int]) -> list[str]:
 
 def select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
     """Chooses on `seeds`. `scores` is left as it is."""
-    budgets = grouped(scores.series, lambda one: (nominal_budget(one), one.scale is HUMAN_SCALE))
+    budgets = grouped(scores.series, lambda one: (nominal_budget(one), one.scale is HUMAN_SCALE, one.release))
     sweeps = [members for budget in budgets for members in by_base(budget)]
     _check_seeds(sweeps, seeds)
 
@@ -185,18 +182,14 @@ def _with_runs(series: Series, seeds: Sequence[str], keep: bool) -> Series:
 def _rescaled(scores: Scores, series: list[Series]) -> Scores:
     """Those series alone. The best-series scale is made again, or it would carry the scores of the other seeds."""
     fixed = (one.scale for one in series if one.scale is not HUMAN_SCALE and one.scale.reference_name != BEST_SERIES)
-    # So would the returns of random play that the other runs measured. Those that a table states belong to no seed.
-    random_returns = Counter((game, x) for game, returns in scores.random_returns.items() for x in returns)
-    random_returns = random_returns - _measured_random(scores.series) + _measured_random(series)
-    by_game = {same[0][0]: [x for _, x in same] for same in grouped(random_returns.elements(), lambda item: item[0])}
-    part = replace(scores, series=[one for one in series if one.runs], random_returns=by_game)
+    # So would the returns of random play that the other runs measured.
+    random_returns = random_returns_without(scores, scores.series)
+    for run in (run for member in series for run in member.all_runs()):
+        if run.random_return is not None:
+            random_returns.setdefault(run.game, []).append(run.random_return)
+    part = replace(scores, series=[member for member in series if member.runs], random_returns=random_returns)
     assign_scales(part, next(fixed, None))
     return part
-
-
-def _measured_random(series: Iterable[Series]) -> Counter[tuple[str, float]]:
-    runs = (run for one in series for runs in one.runs.values() for run in runs)
-    return Counter((run.game, run.random_return) for run in runs if run.random_return is not None)
 
 
 def _check_seeds(sweeps: Sequence[Sequence[Series]], seeds: Sequence[str]) -> None:

@@ -13,6 +13,7 @@ from fewframes.config.games import ATARI_100K
 from fewframes.dashboard.curve import draw_curve
 from fewframes.runs.files import append_row, write_rows
 from fewframes.runs.status import NodeStatus
+from fewframes.runs.study_folder import Grid, StudyFolder
 from tests.study.support import evaluation_row, make_run, started
 from tests.support import cli, command, wait_for
 
@@ -91,6 +92,16 @@ def test_every_cell_of_a_wide_study_is_shown_whole(tmp_path):
     assert cells == {algorithm: f"{index + 1}.00" for index, algorithm in enumerate(ALGORITHMS)}
     assert "failed c51/montezuma_revenge/seed-0: [/bold]" in shown and f"and {len(ALGORITHMS) - 10} more" in shown
     assert "\x1b" not in shown
+
+
+def test_a_study_that_has_just_begun_shows_its_progress_in_steps(tmp_path):
+    StudyFolder(tmp_path).create(
+        "plan", Grid(steps_by_series={"dqn": 100_000, "c51": 100_000}, games=["pong"], seeds=[0])
+    )
+    make_run(tmp_path, "dqn")
+    shown = screen(tmp_path)
+    assert "25,000 of 200,000 steps" in shown and "finished" not in shown
+    assert shown.splitlines()[-1].split() == ["pong", "25%>", "waiting"]
 
 
 def test_a_wide_study_keeps_the_version_of_a_gymnasium_id(tmp_path):

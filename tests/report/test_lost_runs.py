@@ -1,22 +1,27 @@
 """A run that diverged, failed or is missing never vanishes from a report."""
 
 import csv
+import html
 import json
 
 import pytest
 
-from fewframes import InputError, load_scores
-from fewframes.evaluation.scores.divergences import FLATTERY
+from fewframes import load_scores
+from fewframes.evaluation.scores.curves_file import curves_csv
+from fewframes.evaluation.scores.divergences import DIVERGENCE_RULE
+from fewframes.evaluation.scores.series import CountedAs
 from fewframes.report.lost_runs import lost_run_warnings, with_marks
 from fewframes.report.plots import plain
-from tests.evaluation.scores.support import raw, read, write_run
+from fewframes.runs.files import write_rows
+from tests.evaluation.scores.support import raw, read, read_text, write_run
 from tests.report.support import Written, diverge
 
+COUNTED = "(counted at random play's score)"
 SENTENCES = (
-    "1 run of c51 diverged: on pong, seed 2, at step 5,000 (left out).",
-    "2 runs of dqn diverged: on freeway, seed 0, at step 5,000 (left out); "
-    "on pong, seed 1, at steps 700 and 900 (a later start finished and is counted).",
-    "1 run of iqn diverged: on pong, seed 0, at step 5,000 (left out).",
+    f"1 run of c51 diverged: on pong, seed 2, at step 5,000 {COUNTED}.",
+    f"2 runs of dqn diverged: on freeway, seed 0, at step 5,000 {COUNTED}; "
+    f"on pong, seed 1, at steps 700 and 900 {COUNTED}.",
+    f"1 run of iqn diverged: on pong, seed 0, at step 5,000 {COUNTED}.",
 )
 
 
@@ -51,7 +56,8 @@ def rows(path):
 
 def test_every_diverged_run_is_listed_on_the_page_and_for_the_terminal(written):
     assert tuple(written.report.warnings[:3]) == SENTENCES
-    assert all(text in written.unfolded for text in (*SENTENCES, FLATTERY))
+    assert all(text in html.unescape(written.unfolded) for text in SENTENCES)
+    assert DIVERGENCE_RULE in html.unescape(written.text)
     assert [list(row.values())[:4] for row in rows(written.out / "tables/diverged.csv")] == [
         ["c51", "pong", "2", "5000"],
         ["dqn", "freeway", "0", "5000"],
@@ -64,48 +70,49 @@ def test_every_diverged_run_is_listed_on_the_page_and_for_the_terminal(written):
 def test_the_paper_lists_them_all_under_its_labels_though_it_shows_other_series(written):
     for name in ("methods.md", "methods.tex"):
         text = (written.out / "paper" / name).read_text(encoding="utf-8")
-        assert all(sentence.replace("dqn", "Ours") in text for sentence in (*SENTENCES, FLATTERY))
+        assert all(sentence.replace("dqn", "Ours") in text for sentence in SENTENCES)
     assert r"| Ours \[2 diverged\]" in (written.out / "paper/results-100k.md").read_text(encoding="utf-8")
 
 
 def test_a_series_is_marked_where_it_is_ranked_and_keeps_its_name_in_csv(written):
-    marked = ["c51 [1 diverged]", "dqn [2 diverged]", "dueling"]
-    assert written.report.answer[0].startswith("c51 [1 diverged] leads")
+    marked = ["c51 [1 diverged]", "dqn [2 diverged]", "dueling", "iqn [1 diverged]"]
     for name in ("answer", "aggregates-100k"):
         assert [label.get_text() for label in written.figures[name].axes[0].get_yticklabels()] == marked
-        assert [row["Series"] for row in rows(written.out / f"tables/{name}.csv")] == ["c51", "dqn", "dueling"]
+        assert [row["Series"] for row in rows(written.out / f"tables/{name}.csv")] == ["c51", "dqn", "dueling", "iqn"]
     assert all(f'<td class="text">{name}</td>' in written.unfolded for name in marked)
-    summary = {row["series"]: row["diverged_runs"] for row in rows(written.out / "summary.csv")}
-    assert summary == {"c51": "1", "dqn": "2", "dueling": "0"}
+    summary = {row["series"]: (row["diverged_runs"], float(row["mean"])) for row in rows(written.out / "summary.csv")}
+    means = {"c51": ("1", (0.5 + 0.51 + 0) / 3), "dqn": ("2", 0.3 / 2), "dueling": ("0", 0.105), "iqn": ("1", 0)}
+    assert summary == {name: (count, pytest.approx(mean)) for name, (count, mean) in means.items()}
     assert plain("x" * 300 + " [12 diverged]").endswith("x [12 diverged]")
 
 
 def test_choosing_other_games_hides_no_divergence(runs):
     scores = with_marks(read(runs, games="boxing"))
     assert [one.marked_name for one in scores.series] == ["dqn [2 diverged]"]
-    assert tuple(lost_run_warnings(scores)[:3]) == SENTENCES
+    assert [(run.game, run.counted_as) for run in scores.divergences if run.series == "dqn"] == [
+        ("pong", CountedAs.NOTHING),
+        ("freeway", CountedAs.NOTHING),
+    ]
 
 
 def test_curves_csv_carries_every_divergence_and_counts_it_once_beside_the_runs(runs, written):
     for paths in ([written.out / "curves.csv"], [written.out / "curves.csv", runs]):
         scores = with_marks(read(*paths))
-        assert [one.diverged_runs for one in scores.series] == [1, 2, 0]
-        assert tuple(lost_run_warnings(scores)[:4]) == tuple(written.report.warnings[:4])
+        assert [one.diverged_runs for one in scores.series] == [1, 2, 0, 1]
+        assert tuple(lost_run_warnings(scores)[:3]) == SENTENCES
 
 
 def test_python_callers_are_told_of_every_divergence(runs):
     with pytest.warns(UserWarning) as warned:
         load_scores(runs)
-    assert [str(one.message) for one in warned[:4]] == [*SENTENCES, FLATTERY]
-    with pytest.raises(InputError, match=r"no score on the chosen games: freeway.*diverged: on freeway, seed 0"):
-        load_scores(runs, games="freeway")
+    assert [str(one.message) for one in warned] == list(SENTENCES)
 
 
 def test_a_namesake_is_not_blamed(tmp_path):
     write_run(tmp_path / "a", "dqn", "pong", 0, 1)
     write_diverged(tmp_path / "b", "dqn", "pong", 0, n_step=3)
     scores = with_marks(read(tmp_path))
-    assert [one.marked_name for one in scores.series] == ["dqn"]
+    assert [one.marked_name for one in scores.series] == ["dqn (n_step=10)", "dqn (n_step=3) [1 diverged]"]
     assert lost_run_warnings(scores)[0].startswith("1 run of dqn (n_step=3) diverged")
 
 
@@ -118,12 +125,23 @@ def test_selecting_seeds_hides_no_divergence(tmp_path):
     write(1, 1, write_diverged)
     write(3, 0, write_diverged)
     write(3, 2, write_run, 9)
-    with pytest.raises(InputError, match=r"No seed is left.*1 run of dqn\+n_step=1 diverged: on pong, seed 1"):
-        Written(tmp_path / "runs", tmp_path / "out", select_seeds=[0])
-    write(1, 2, write_run, 2)
-    report = Written(tmp_path / "runs", tmp_path / "out", select_seeds=[0]).report
-    assert report.answer[0].startswith("Tuned dqn [1 diverged] scores")
-    assert report.warnings[1].startswith("1 run of dqn+n_step=3 diverged: on pong, seed 0")
+    write(1, 2, write_run, raw("pong", 0.5))
+    written = Written(tmp_path / "runs", tmp_path / "out", select_seeds=[0])
+    assert written.report.chosen == ["dqn+n_step=1"]
+    (row,) = rows(written.out / "summary.csv")
+    assert (row["diverged_runs"], float(row["mean"])) == ("1", pytest.approx(0.25))
+    assert written.report.warnings[1].startswith("1 run of dqn+n_step=3 diverged: on pong, seed 0")
+
+
+def test_the_episodes_that_the_cap_cut_in_a_score_are_counted_by_series_and_game(tmp_path):
+    for seed, (algorithm, cut) in enumerate([("dqn", 2), ("dqn", 1), ("c51", 0)]):
+        path = write_run(tmp_path / "runs" / str(seed), algorithm, "pong", seed, [1, 2]) / "evaluation.jsonl"
+        early, final = map(json.loads, path.read_text().splitlines())
+        write_rows(path, [early | {"games_cut_by_cap": 2}, final | {"games_cut_by_cap": cut}])
+    scores = read(tmp_path / "runs")
+    for source in (scores, read_text(tmp_path, curves_csv(scores))):
+        (warning,) = lost_run_warnings(source)
+        assert "dqn" in warning and "3 episodes on pong" in warning
 
 
 def test_runs_without_a_score_are_counted_however_many_there_are(tmp_path):

@@ -123,7 +123,7 @@ def test_each_base_is_tuned_for_each_budget_and_still_pairs_across_them(tmp_path
 
 
 def test_a_game_on_no_scale_is_judged_by_its_return(tmp_path):
-    selection = selected(tmp_path, {LOW: {"catch": [0, 0.2, 1]}, HIGH: {"catch": [0.5, 0.7, 0]}})
+    selection = selected(tmp_path, {LOW: {"tetris": [0, 0.2, 1]}, HIGH: {"tetris": [0.5, 0.7, 0]}})
     assert (chosen(selection), selection.tunings[0].best.score.value) == ([HIGH], pytest.approx(0.6))
 
 

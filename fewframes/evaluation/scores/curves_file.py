@@ -9,12 +9,12 @@ import io
 import json
 import math
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -26,15 +26,18 @@ from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE, Anchors
 from fewframes.evaluation.scores.budgets import read_whole_number
 from fewframes.evaluation.scores.cells import Cell, Row, guarded, is_missing, read_name, read_number, read_seed
 from fewframes.evaluation.scores.columns import bare
+from fewframes.evaluation.scores.divergences import series_digest
 from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
 from fewframes.evaluation.scores.grids import read_grids
 from fewframes.evaluation.scores.names import grouped
+from fewframes.evaluation.scores.private_paths import crc32, without_folders
+from fewframes.evaluation.scores.releases import may_be_one_release
+from fewframes.evaluation.scores.run_folders import fate_of
 from fewframes.evaluation.scores.series import Divergence, Run, Scores, Series
 
-_FORMAT = 1
+_FORMAT = 2  # In format 1, a run that diverged has no rows, or those of a later start.
 _RECORD = "fewframes_record"
 _REMEDY = "Use the file as the report wrote it, or delete `exact_score` and `fewframes_record` to get a plain table."
-_FOLDERS = re.compile(r"(?<![\w.:/\\)+-])(?:[A-Za-z]:|~)?[/\\]+(?:(?:[\w.@+~=-]+ ){0,2}[^\s/\\'\"]+[/\\]+)+")
 
 
 class _Point(NamedTuple):
@@ -65,13 +68,20 @@ class _SeriesRecord(BaseModel):
     settings: dict[str, bool | int | float | str | None]
     changes: dict[str, bool | int | float | str | None]
     from_file: bool
+    budget_suffix: str = ""
 
 
-class _Record(BaseModel):
+class _RunRecord(BaseModel):
+    random_return: float | None = None
+    release: str = ""
+    diverged_at_step: int | None = None
+    episodes_cut_by_cap: int = 0
+
+
+class _Record(_RunRecord):
     """A row's `fewframes_record`. A series' or a run's part is in its first row, and the lists run down the rows."""
 
     series: _SeriesRecord | None = None
-    random_return: float | None = None
     left_out: list[tuple[str, str]] = []
     divergences: list[Divergence] = []
     warnings: list[str] = []
@@ -91,13 +101,15 @@ class CurvesFile:
 
 
 def curves_csv(scores: Scores) -> str:
-    points = list(_points(scores))
-    for name, items in without_folders(_lists(scores)).items():
+    names = {name for series in scores.series for name in (series.label, series.algorithm)}
+    points = list(_points(scores, names))
+    for name, items in without_folders(_lists(scores), names).items():
         # A spreadsheet's cell holds 32,767 characters, so the lists are spread out.
         per_row = max(math.ceil(len(items) / len(points)), 10)
         for point, start in zip(points, range(0, len(items), per_row), strict=False):
             point.fewframes_record[name] = items[start : start + per_row]
-    points[0].fewframes_record["file"] = {"format": _FORMAT, "rows": len(points), "crc32": _checksums(points)}
+    checksums = _checksums(list(map(_as_read, points)))
+    points[0].fewframes_record["file"] = {"format": _FORMAT, "rows": len(points), "crc32": checksums}
 
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -109,17 +121,21 @@ def curves_csv(scores: Scores) -> str:
     return text.getvalue()
 
 
-def _points(scores: Scores) -> Iterator[_Point]:
+def _as_read(point: _Point) -> _Point:
+    """A cell loses its markup when it is read. The series' record has the names whole."""
+    return point._replace(series=read_name(guarded(point.series)), algorithm=read_name(guarded(point.algorithm)))
+
+
+def _points(scores: Scores, names: set[str]) -> Iterator[_Point]:
     number = 0
     for one in scores.series:
-        name, algorithm = (read_name(without_folders(text)) for text in (one.name, one.algorithm))
-        record = {"series": without_folders({key: getattr(one, key) for key in _SeriesRecord.model_fields})}
-        for run in (run for runs in one.runs.values() for run in runs):
+        name = without_folders(one.name, names)
+        record = {"series": without_folders({key: getattr(one, key) for key in _SeriesRecord.model_fields}, names)}
+        for run in one.all_runs():
             number += 1
             seed = read_seed(without_folders(run.seed))
-            keys = (name, algorithm, one.regime, one.budget_steps, run.game, seed, number)
-            if run.random_return is not None:
-                record["random_return"] = run.random_return
+            keys = (name, one.algorithm, one.regime, one.budget_steps, run.game, seed, number)
+            record |= _RunRecord.model_validate(run, from_attributes=True).model_dump(exclude_defaults=True)
             scored: list[tuple[int | None, float]] = [(step, run.curve[step]) for step in sorted(run.curve)]
             if not scored or scored[-1][1] != run.score:
                 scored.append((None, run.score))
@@ -129,7 +145,7 @@ def _points(scores: Scores) -> Iterator[_Point]:
 
 
 def _lists(scores: Scores) -> dict[str, list[Any]]:
-    runs = [run for one in scores.series for runs in one.runs.values() for run in runs]
+    runs = [run for series in scores.series for run in series.all_runs()]
     games = {run.game for run in runs}
     stated = Counter((game, x) for game, returns in scores.random_returns.items() if game in games for x in returns)
     stated -= Counter((run.game, run.random_return) for run in runs if run.random_return is not None)
@@ -137,7 +153,9 @@ def _lists(scores: Scores) -> dict[str, list[Any]]:
     anchors = scales[0].anchors if scales and scales[0].reference_name != BEST_SERIES else {}
     return {
         "left_out": scores.left_out,
-        "divergences": list(map(asdict, scores.divergences)),
+        "divergences": [
+            {key: value for key, value in vars(run).items() if key != "counted_as"} for run in scores.divergences
+        ],
         "warnings": scores.warnings,
         "notes": scores.notes,
         "random_returns": list(stated.elements()),
@@ -146,21 +164,8 @@ def _lists(scores: Scores) -> dict[str, list[Any]]:
     }
 
 
-def without_folders(value: Any) -> Any:
-    """The value with a hash for the folders of each absolute path: private, and still unlike other paths."""
-    if isinstance(value, dict):
-        return {key: without_folders(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_folders(item) for item in value]
-    return _FOLDERS.sub(lambda match: f"folder-{_crc32(match[0])}/", value) if isinstance(value, str) else value
-
-
-def _crc32(value: Any) -> str:
-    return f"{zlib.crc32(json.dumps(value, sort_keys=True).encode()):08x}"
-
-
 def _checksums(points: Sequence[_Point]) -> dict[str, str]:
-    return {name: _crc32(column) for name, column in zip(_Point._fields, zip(*points, strict=True), strict=True)}
+    return {name: crc32(column) for name, column in zip(_Point._fields, zip(*points, strict=True), strict=True)}
 
 
 def _to_hex(score: float) -> str:
@@ -188,13 +193,16 @@ def read_if_curves_file(file: ScoreFile) -> CurvesFile | None:
 
 def _read_rows(shown: str, rows: list[Row]) -> CurvesFile:
     try:
-        points = _checked(_read_points(rows[0], rows[1:]))
+        points, file_format = _checked(_read_points(rows[0], rows[1:]))
     except InputError as error:
         raise InputError(f"{error} {_REMEDY}") from None
     try:
-        return _rebuild(shown, points)
+        file = _rebuild(shown, points)
     except (ValueError, TypeError):
         raise InputError(f"Its column `{_RECORD}` is not as fewframes writes it. {_REMEDY}") from None
+    if file_format == 1:
+        _bring_in_diverged_runs(file.scores)
+    return file
 
 
 def _read_points(header: Row, rows: list[Row]) -> Iterator[_Point]:
@@ -238,23 +246,23 @@ def _is_rounded(cell: Cell, exact: float) -> bool:
     return False
 
 
-def _checked(unsorted: Iterator[_Point]) -> list[_Point]:
-    """The points in the order of writing, if they are all there and unchanged."""
+def _checked(unsorted: Iterator[_Point]) -> tuple[list[_Point], int]:
+    """The points in the order of writing, if they are all there and unchanged, and the file's format."""
     points = sorted(unsorted, key=lambda point: (point.run or 0, math.inf if point.step is None else point.step))
     records = [point.fewframes_record for point in points]
     written = next((record.pop("file") for record in records if isinstance(record, dict) and "file" in record), None)
     if not (isinstance(written, dict) and isinstance(written.get("crc32"), dict)):
         raise InputError(f"It has lost its first row, or that row's `{_RECORD}`.")
-    if written.get("format") != _FORMAT:
+    if written.get("format") not in range(1, _FORMAT + 1):
         raise InputError("It was written by a newer fewframes. Upgrade to read all of it.")
     if written.get("rows") != len(points):
         raise InputError(f"It has {counted(len(points), 'row')} of scores, but was written with {written.get('rows')}.")
-    if changed := [f"`{name}`" for name, crc32 in _checksums(points).items() if written["crc32"].get(name) != crc32]:
+    if changed := [f"`{name}`" for name, own in _checksums(points).items() if written["crc32"].get(name) != own]:
         raise InputError(
             f"Some cell under {listed(changed)} was changed: by hand, by a spreadsheet that took it for a number or a "
             "date, or by an encoding other than UTF-8."
         )
-    return points
+    return points, written["format"]
 
 
 def _rebuild(shown: str, points: list[_Point]) -> CurvesFile:
@@ -269,17 +277,37 @@ def _rebuild(shown: str, points: list[_Point]) -> CurvesFile:
         for game, score in record.random_returns:
             scores.random_returns.setdefault(game, []).append(score)
         references |= {game: Anchors(*both) for game, *both in record.references}
-    for own in grouped(points, lambda point: point.series):
+    # Two names may read alike, so it is the record that starts a series.
+    numbers = accumulate("series" in point.fewframes_record for point in points)
+    for own in grouped(points, lambda _: next(numbers)):
         series = Series(**dict(_SeriesRecord.model_validate(own[0].fewframes_record.get("series"))))
         if not series.from_file:  # As in a run's folder, a setting that came later has the value of older runs.
             later = {key: value for key, value in OLDER_RUNS.items() if ROLES[key].splits_series}
             series.settings |= {key: value for key, value in later.items() if key not in series.settings}
         for run in grouped(own, lambda point: point.run):
             curve = {point.step: _from_hex(point.exact_score) for point in run if point.step is not None}
-            random_return = run[0].fewframes_record.get("random_return")
-            series.add(Run(run[0].game, run[0].seed, _from_hex(run[-1].exact_score), curve, None, random_return))
+            facts = _RunRecord.model_validate(run[0].fewframes_record)
+            series.add(Run(run[0].game, run[0].seed, _from_hex(run[-1].exact_score), curve, **dict(facts)))
         scores.series.append(series)
     return CurvesFile(shown, scores, references)
+
+
+def _bring_in_diverged_runs(scores: Scores) -> None:
+    """Makes a run of each divergence that a file of format 1 lists, if the file has its series and its game."""
+    games = {game for series in scores.series for game in series.runs}
+    homes = grouped(scores.series, lambda series: series_digest(series.label, series.settings))
+    by_digest = {series_digest(same[0].label, same[0].settings): same for same in homes}
+    divergences = [run for run in scores.divergences if run.series_digest in by_digest and run.game in games]
+    for divergence in divergences:
+        candidates = by_digest[divergence.series_digest]
+        series = next((series for series in candidates if divergence.game in series.runs), candidates[0])
+        runs = series.runs.get(divergence.game, [])
+        unscored = Run(divergence.game, divergence.seed, math.nan)
+        later_start = next((run for run in runs if run.seed == divergence.seed), unscored)
+        series.runs[divergence.game] = [run for run in runs if run.seed != divergence.seed]
+        series.add(replace(later_start, diverged_at_step=min(divergence.steps)))
+    if divergences:  # Their folders are listed as left out, which no longer holds. The divergences stay listed.
+        scores.left_out = [entry for entry in scores.left_out if fate_of(entry[1]) != "diverged"]
 
 
 def add_curves_file(file: CurvesFile, scores: Scores) -> None:
@@ -295,7 +323,7 @@ def add_curves_file(file: CurvesFile, scores: Scores) -> None:
     for series in file.scores.series:
         # A table's series is never pooled with another. If it is a copy, the loader drops it.
         home = None if series.from_file else homes.get(_definition(series))
-        runs = [run for runs in series.runs.values() for run in runs]
+        runs = list(series.all_runs())
         if home is None:
             scores.series.append(home := replace(series, runs={}))
             if not series.from_file:
@@ -306,17 +334,15 @@ def add_curves_file(file: CurvesFile, scores: Scores) -> None:
                 home.source = listed([home.source, series.source])
         for run in runs:
             home.add(run)
-            if run.random_return is not None:
-                scores.random_returns.setdefault(run.game, []).append(run.random_return)
         added += len(runs)
-    scores.divergences += (Counter(file.scores.divergences) - Counter(scores.divergences)).elements()
+    scores.divergences += _new_divergences(file.scores.divergences, scores.divergences)
     if not added:
         return
     for game, returns in file.scores.random_returns.items():
         known = scores.random_returns.setdefault(game, [])
         known += (Counter(returns) - Counter(known)).elements()
     listed_already = {tuple(without_folders(entry)) for entry in scores.left_out}
-    scores.left_out += [entry for entry in file.scores.left_out if entry not in listed_already]
+    scores.left_out += [entry for entry in file.scores.left_out if tuple(without_folders(entry)) not in listed_already]
     scores.warnings += file.scores.warnings
     scores.notes += file.scores.notes
 
@@ -325,15 +351,34 @@ def _definition(one: Series) -> tuple[object, ...]:
     return without_folders(one.label), frozenset(without_folders(one.settings).items())
 
 
+def _new_divergences(divergences: list[Divergence], known: list[Divergence]) -> list[Divergence]:
+    def key(run: Divergence) -> tuple[object, ...]:
+        return run.series_digest, run.game, run.seed, run.steps
+
+    releases = {key(same[0]): [run.release for run in same] for same in grouped(known, key)}
+    return [
+        run
+        for run in divergences
+        if not any(may_be_one_release(run.release, old) for old in releases.get(key(run), ()))
+    ]
+
+
 def _new_runs(runs: list[Run], home: Series, shown: str, scores: Scores) -> list[Run]:
     """The runs that `home` lacks. On Launchpad a seed may recur, so only the same curve makes the same run there."""
     is_repeatable = home.settings.get("runtime") == "embedded"
-    known = grouped((run for own in home.runs.values() for run in own), lambda run: (run.game, run.seed))
+    known = grouped(home.all_runs(), lambda run: (run.game, run.seed))
     by_seed = {(own[0].game, own[0].seed): own for own in known}
     new, copies = [], 0
     for run in runs:
-        same_seed = by_seed.get((run.game, run.seed), [])
-        if run in same_seed or (is_repeatable and same_seed and same_seed[0].score == run.score):
+        same_seed = [
+            old for old in by_seed.get((run.game, run.seed), []) if may_be_one_release(old.release, run.release)
+        ]
+        if any(start.has_diverged for start in (run, *same_seed)):
+            if run.has_diverged and any(old.has_diverged for old in same_seed):
+                copies += 1
+            else:  # The start that diverged will count in the place of the others.
+                new.append(run)
+        elif run in same_seed or (is_repeatable and same_seed and same_seed[0].score == run.score):
             copies += 1
         elif is_repeatable and same_seed:
             why = f"the same run as in {home.source}, though it scored {run.score:g} and not {same_seed[0].score:g}"

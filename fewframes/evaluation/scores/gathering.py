@@ -15,7 +15,7 @@ from fewframes.evaluation.scores.budgets import count_in_name
 from fewframes.evaluation.scores.columns import SUMMARIES, bare, reference_in
 from fewframes.evaluation.scores.files import ScoreFile, named_in_errors
 from fewframes.evaluation.scores.game_names import misspelt_atari_game, no_known_game, unknown_games_in_words
-from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, grouped, regime_of, spelling_key
+from fewframes.evaluation.scores.names import BUDGET_TOLERANCE, budget_suffixes, grouped, regime_of, spelling_key
 from fewframes.evaluation.scores.series import Run, Scores, Series
 
 # No agent averages a fraction of a point where random play gets hundreds; a normalized score does.
@@ -169,7 +169,14 @@ def _series(batch: Batch, entries: list[Entry], scores: Scores) -> Series:
         regime = regime or regime_of(budget_steps)
     settings = dict(first.settings)
     protocol = batch.protocol | {key: value for key, value in settings.items() if key in PROTOCOL}
-    series = Series(name, name, batch.source, regime, budget_steps, protocol, settings, changes=settings)
+    # An exported table has a study's names, such as `dqn@4000`.
+    suffix = next(
+        end for end in budget_suffixes(regime, budget_steps) if name.endswith(end) and (name != end or not end)
+    )
+    label = name.removesuffix(suffix)
+    series = Series(
+        label, label, batch.source, regime, budget_steps, protocol, settings, settings, budget_suffix=suffix
+    )
 
     for points in grouped(entries, lambda entry: (entry.game, entry.seed)):
         game, seed = points[0].game, points[0].seed

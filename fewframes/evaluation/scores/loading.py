@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from typing import get_args
@@ -10,7 +10,7 @@ from typing import get_args
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import SUITES, all_games, is_gymnasium_id, refuse_multiplayer_game
-from fewframes.config.wording import listed
+from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scales import Anchors, Scale, reference_scale
 from fewframes.evaluation.scores.cells import DecimalMark
 from fewframes.evaluation.scores.curves_file import CurvesFile, add_curves_file, read_if_curves_file
@@ -23,11 +23,12 @@ from fewframes.evaluation.scores.grids import Grid, read_grids
 from fewframes.evaluation.scores.json_formats import read_json
 from fewframes.evaluation.scores.known_tables import MONITOR_START, read_monitor
 from fewframes.evaluation.scores.layout import NoTableError
-from fewframes.evaluation.scores.names import algorithm_key, give_names, grouped, read_budget_steps
+from fewframes.evaluation.scores.names import algorithm_key, grouped, read_budget_steps
 from fewframes.evaluation.scores.references import read_references
+from fewframes.evaluation.scores.releases import release_sentences
 from fewframes.evaluation.scores.run_folders import read_run_folders
-from fewframes.evaluation.scores.scaling import assign_scales
 from fewframes.evaluation.scores.series import Scores, Series, as_text
+from fewframes.evaluation.scores.settling import settle
 from fewframes.evaluation.scores.tables import read_table
 
 PathName = str | PathLike[str]
@@ -38,6 +39,7 @@ def load_scores(
     games: str | Iterable[str] | None = None,
     decimal: DecimalMark | None = None,
     references: PathName | None = None,
+    pool_releases: bool = False,
 ) -> Scores:
     """Reads runs, studies and score files, as `fewframes report` does. Warns of anything that it left out.
 
@@ -46,12 +48,13 @@ def load_scores(
         decimal: `"point"` or `"comma"`, for tables whose numbers could be read with either.
         references: A table with the columns game, random and reference, to normalize its games by. Without it,
             Gymnasium environments are normalized from random play to the best series.
+        pool_releases: Pool and compare runs on different releases of an environment, which are otherwise kept apart.
     """
     flat = [one for path in paths for one in ([path] if isinstance(path, str | PathLike) else path)]
     if not flat:
         raise InputError("Give at least one run folder, study folder or score file.")
-    scores = read_scores(flat, games, decimal, references)
-    for message in [*divergence_sentences(named_divergences(scores)), *scores.warnings, *left_out_summary(scores)]:
+    scores = read_scores(flat, games, decimal, references, pool_releases)
+    for message in [*warnings_about_runs(scores), *scores.warnings, *left_out_summary(scores)]:
         warnings.warn(as_text(message), stacklevel=2)
     return scores
 
@@ -61,6 +64,7 @@ def read_scores(
     games: str | Iterable[str] | None,
     decimal: DecimalMark | None,
     references: PathName | None = None,
+    pool_releases: bool = False,
 ) -> Scores:
     if decimal not in (None, *get_args(DecimalMark)):
         raise unknown("decimal mark", decimal, get_args(DecimalMark))
@@ -85,22 +89,39 @@ def read_scores(
     batches = [batch for file in files for batch in _read_file(file)]
     for source in grouped(batches, lambda batch: batch.pool):
         scores.series += gather(source, scores)
-    if not scores.series:
-        raise InputError(" ".join(["There is no finished run or score to report.", *left_out_summary(scores)]))
+    _require_scores(scores)
     _drop_copies(scores)
     if scale is not None and path is not None:
         _check_references_apply(scale, scores)
     if games is not None:
         _keep_games(scores, _resolve_games(games, GameNames(known.others | {*_games_of(scores)})))
-    assign_scales(scores, scale)
-    scores.series.sort(key=lambda one: (one.label.casefold(), one.budget_steps or 0, str(one.settings), one.source))
-    for one in scores.series:
-        one.runs = {
-            game: sorted(one.runs[game], key=lambda run: (len(run.seed), run.seed)) for game in sorted(one.runs)
-        }
-    give_names(scores.series)
-    scores.warnings, scores.notes = list(dict.fromkeys(scores.warnings)), list(dict.fromkeys(scores.notes))
+    settle(scores, scale, pool_releases)
+    _require_scores(scores)
     return scores
+
+
+def _require_scores(scores: Scores) -> None:
+    if not scores.series:
+        raise InputError(" ".join(["There is no finished run or score to report.", *left_out_summary(scores)]))
+
+
+def warnings_about_runs(scores: Scores) -> list[str]:
+    """They are worded from the runs each time, and not stored in curves.csv, since the options change them."""
+    return [
+        *divergence_sentences(named_divergences(scores)),
+        *cut_episode_sentences(scores),
+        *release_sentences(scores),
+    ]
+
+
+def cut_episode_sentences(scores: Scores) -> Iterator[str]:
+    for series in scores.series:
+        cut = {game: sum(run.episodes_cut_by_cap for run in runs) for game, runs in series.runs.items()}
+        if counts := [f"{counted(episodes, 'episode')} on {game}" for game, episodes in cut.items() if episodes]:
+            yield (
+                f"In the scores of {series.name}, `max_episode_frames` cut {listed(counts, most=60)} before the "
+                "environment ended them. What those would still have earned or lost is missing."
+            )
 
 
 def left_out_summary(scores: Scores) -> list[str]:
@@ -156,8 +177,7 @@ def _keep_games(scores: Scores, wanted: set[str]) -> None:
             scores.left_out.append((f"{one.source}: {one.label}", "has none of the chosen games"))
     scores.series = [one for one in scores.series if one.runs]
     if not scores.series:
-        message = f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}."
-        raise InputError(" ".join([message, *divergence_sentences(named_divergences(scores))]))
+        raise InputError(f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}.")
     if absent := wanted.difference(*(one.runs for one in scores.series)):
         scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
 

@@ -1,20 +1,24 @@
 """Algorithms and budgets in their many spellings, and the unique name of each series."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import count
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.games import FRAMES_PER_STEP
 from fewframes.config.regimes import REGIMES
-from fewframes.config.wording import assignments, short_number
+from fewframes.config.wording import short_number
+from fewframes.evaluation.namesakes import telling_settings, with_additions
 from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.series import Series
+
+if TYPE_CHECKING:
+    from fewframes.evaluation.scores.series import Series
 
 _Item = TypeVar("_Item")
-_MOST_SETTINGS_IN_A_NAME = 3
 # Dopamine's baselines stop at 199M frames, and still belong to the 200M regime.
 BUDGET_TOLERANCE = 0.01
 
@@ -75,54 +79,66 @@ def nominal_budget(series: Series) -> tuple[str, int | None]:
 
 
 def may_be_compared(one: Series, other: Series) -> bool:
-    """Whether their regimes and budgets agree, as far as both are stated."""
+    """Whether their releases agree, and their regimes and budgets as far as both are stated."""
     pairs = zip(nominal_budget(one), nominal_budget(other), strict=True)
-    return all(ours == theirs for ours, theirs in pairs if ours and theirs)
+    return one.release == other.release and all(ours == theirs for ours, theirs in pairs if ours and theirs)
+
+
+def budget_suffixes(regime: str, budget_steps: int | None) -> list[str]:
+    """What a study may put after a label, if its file lists regimes or budgets. The longest comes first."""
+    of_regime, of_steps = f"@{regime}" if regime else "", f"@{budget_steps}" if budget_steps else ""
+    return [of_regime + of_steps, of_regime, of_steps, ""]
 
 
 def give_names(series: list[Series]) -> None:
-    """Adds to each label just what tells it from the other series of that label."""
+    """Gives each series the name that its study uses, and adds just what tells it from others of that name."""
     taken: set[str] = set()
     numbers: dict[object, Iterator[int]] = defaultdict(lambda: count(1))
-    on_atari = {algorithm_key(one.label) for one in series if one.scale is HUMAN_SCALE}
-    for namesakes in grouped(series, lambda one: (algorithm_key(one.label), one.scale)):
-        budgets = {nominal_budget(one): one for one in namesakes}
-        regimes = Counter(regime for regime, _ in budgets)
-        by_steps = {nominal_budget(own[0])[1]: own for own in grouped(namesakes, lambda one: nominal_budget(one)[1])}
-        qualifiers = {}
-        for (regime, steps), one in budgets.items():
-            candidates = by_steps[steps] + by_steps.get(None, []) if steps else namesakes
-            qualifiers[regime, steps] = _qualifiers([rival for rival in candidates if may_be_compared(one, rival)])
-        for one in namesakes:
-            regime, steps = nominal_budget(one)
-            budget = [regime] if len(regimes) > 1 else []
-            if steps and (regimes[regime] > 1 or budget == [""]):
-                budget.append(f"{short_number(steps)} steps")
-            suite = one.suite if one.scale is not HUMAN_SCALE and algorithm_key(one.label) in on_atari else ""
-            qualifier = qualifiers[regime, steps][one]
-            for number in numbers[_with(one.label, suite, *budget, qualifier)]:
-                one.qualifier = qualifier if number == 1 else f"{qualifier} #{number}".strip()
-                one.name = _with(one.label, suite, *budget, one.qualifier)
-                one.short_name = _with(one.label, one.qualifier)
-                if one.name.casefold() not in taken:
+    on_atari = {algorithm_key(member.label) for member in series if member.scale is HUMAN_SCALE}
+    for namesakes in grouped(series, lambda member: (algorithm_key(member.label), member.scale, member.release)):
+        qualifiers, budgets = _qualifiers_at_each_budget(namesakes), _budget_additions(namesakes)
+        for member in namesakes:
+            stem, qualifier = member.label + member.budget_suffix, qualifiers[member]
+            suite = member.suite if member.scale is not HUMAN_SCALE and algorithm_key(member.label) in on_atari else ""
+            release = "" if member.from_file else member.release
+            for number in numbers[with_additions(stem, suite, *budgets[member], qualifier, release)]:
+                member.qualifier = qualifier if number == 1 else f"{qualifier} #{number}".strip()
+                member.name = with_additions(stem, suite, *budgets[member], member.qualifier, release)
+                member.short_name = with_additions(member.label, member.qualifier)
+                if member.name.casefold() not in taken:
                     break
-            taken.add(one.name.casefold())
+            taken.add(member.name.casefold())
 
 
-def _with(label: str, *additions: str) -> str:
-    return f"{label} ({', '.join(filter(None, additions))})" if any(additions) else label
+def _budget_additions(namesakes: list[Series]) -> dict[Series, list[str]]:
+    """The regime or the steps, for the series whose suffix does not tell their budgets apart."""
+    additions = {}
+    for alike in grouped(namesakes, lambda series: series.budget_suffix):
+        regimes = Counter(regime for regime, _ in set(map(nominal_budget, alike)))
+        for series in alike:
+            regime, steps = nominal_budget(series)
+            additions[series] = [regime] if len(regimes) > 1 else []
+            if steps and (regimes[regime] > 1 or additions[series] == [""]):
+                additions[series].append(f"{short_number(steps)} steps")
+    return additions
+
+
+def _qualifiers_at_each_budget(namesakes: list[Series]) -> dict[Series, str]:
+    by_steps = {nominal_budget(own[0])[1]: own for own in grouped(namesakes, lambda series: nominal_budget(series)[1])}
+    qualifiers: dict[Series, str] = {}
+    for same_budget in grouped(namesakes, nominal_budget):
+        steps = nominal_budget(same_budget[0])[1]
+        candidates = by_steps[steps] + by_steps.get(None, []) if steps else namesakes
+        of_rivals = _qualifiers([rival for rival in candidates if may_be_compared(same_budget[0], rival)])
+        qualifiers |= {series: of_rivals[series] for series in same_budget}
+    return qualifiers
 
 
 def _qualifiers(rivals: list[Series]) -> dict[Series, str]:
     """What tells apart series of one label and budget: their files, and within a file their settings."""
     qualifiers = {}
-    for peers in grouped(rivals, lambda one: one.source if one.from_file else ""):
-        keys, first = {key for one in peers for key in one.settings}, peers[0]
-        differing = {key for key in keys if any(one.settings.get(key) != first.settings.get(key) for one in peers)}
-        # A setting that only one runtime has says nothing beside the runtime itself.
-        differing = {key for key in differing if all(key in one.settings for one in peers)} or differing
-        file = first.source if first.from_file and len(peers) < len(rivals) else ""
-        for one in peers:
-            settings = [item for item in one.settings.items() if item[0] in differing][:_MOST_SETTINGS_IN_A_NAME]
-            qualifiers[one] = ", ".join(filter(None, [file, assignments(dict(settings))]))
+    for peers in grouped(rivals, lambda series: series.source if series.from_file else ""):
+        file = peers[0].source if peers[0].from_file and len(peers) < len(rivals) else ""
+        for series, settings in zip(peers, telling_settings([peer.settings for peer in peers]), strict=True):
+            qualifiers[series] = ", ".join(filter(None, [file, settings]))
     return qualifiers

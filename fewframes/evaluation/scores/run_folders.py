@@ -1,5 +1,6 @@
 """Scores from fewframes's own run folders. Of each, only config.json, status.json and evaluation.jsonl are read."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,9 +12,10 @@ from fewframes.config.errors import InputError
 from fewframes.config.resolve import preset_of
 from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.config.sweep_labels import SweepPoint
-from fewframes.config.wording import assignments, counted, listed
+from fewframes.config.wording import counted, listed
+from fewframes.evaluation.namesakes import telling_settings, with_additions
 from fewframes.evaluation.scores.divergences import series_digest
-from fewframes.evaluation.scores.names import grouped
+from fewframes.evaluation.scores.names import budget_suffixes, grouped
 from fewframes.evaluation.scores.planned_runs import MissingRun, missing_runs
 from fewframes.evaluation.scores.series import FINAL_EVALUATION, SCORE_RULE, Divergence, Run, Scores, Series, as_text
 from fewframes.runs.folder import RunFolder
@@ -22,8 +24,6 @@ from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.verdict import Cause
 
 _CURVE_SETTINGS = ("eval_every_steps", "curve_eval_steps")
-_VERSIONS_THAT_MATTER = ("fewframes", "ale-py", "gymnasium", "minatar")
-_MOST_SETTINGS_IN_A_NAME = 3
 
 # What can have become of a run that has no score, the gravest first, each with the start of its reason.
 _FATES = {
@@ -41,42 +41,74 @@ class _Found:
     config: RunConfig
     record: RunRecord
     game: str
+    random_return: float | None = None  # As measured by it, or by a later start of its seed.
 
     @property
     def settings(self) -> Settings:
         return self.config.settings
 
     @property
-    def seed_key(self) -> tuple[str, str, int]:
-        return self.config.series_key, self.game, self.settings.seed
+    def release(self) -> str:
+        return as_text(self.config.environment_release)
+
+    @property
+    def seed_key(self) -> tuple[Any, ...]:
+        config, settings = self.config, self.settings
+        return config.series_key, settings.game, config.environment_version, self.release, settings.seed
+
+    @property
+    def diverged_at_steps(self) -> list[int]:
+        return self.record.status.diverged_at_steps if self.record.status else []
+
+    @property
+    def counts(self) -> bool:
+        return bool(self.record.final or self.diverged_at_steps)
+
+    @property
+    def budget_suffix(self) -> str:
+        """What a study put after the label in the name of its series' folder."""
+        folder = self.record.folder.path.absolute().parent.parent.name
+        suffixes = budget_suffixes(self.settings.regime, self.settings.steps)
+        return next((suffix for suffix in suffixes if folder == self.config.label + suffix), "")
 
 
 def read_run_folders(folders: Iterable[tuple[Path, str]], scores: Scores) -> None:
     """Adds their series to `scores`. Each folder comes with the name to show for it."""
-    folders, found = [(path, as_text(shown)) for path, shown in folders], []
-    for path, shown in folders:
-        record = read_run(RunFolder(path))
+    folders = [(path, as_text(shown)) for path, shown in folders]
+    add_records([(read_run(RunFolder(path)), shown) for path, shown in folders], scores, list(missing_runs(folders)))
+
+
+def add_records(records: Iterable[tuple[RunRecord, str]], scores: Scores, missing: Sequence[MissingRun] = ()) -> None:
+    """The same for folders that were read already. A diverged run's score is NaN until it has a scale."""
+    found = []
+    for record, shown in records:
         if record.config:
             found.append(_Found(shown, record.config, record, as_text(record.config.settings.game)))
             continue
         scores.left_out.append((shown, _why_no_score(record, shown)))
         if record.status and (steps := record.status.diverged_at_steps):
-            scores.divergences.append(Divergence(shown, series_digest(shown, {}), "", "", tuple(steps), False))
+            scores.divergences.append(Divergence(shown, series_digest(shown, {}), "", "", tuple(steps)))
     found = _with_known_modules(found, scores)
     names = _series_names(found)
-    copies_by_run = grouped(found, lambda one: one.config.run_key)
-    counted_once = [one for copies in copies_by_run if (one := _choose(copies, scores))]
-    scored = {one.seed_key for one in counted_once}
-    scores.divergences += filter(None, (_divergence(copies, names, scored) for copies in copies_by_run))
-    missing = list(missing_runs(folders))
-    scores.left_out += [(as_text(one.shown), _why_missing(one)) for one in missing]
+    counted_once = [run for starts in _starts_of_each_run(found) if (run := _choose(starts, scores))]
+    scores.left_out += [(as_text(run.shown), _why_missing(run)) for run in missing]
     gravity = {fate: place for place, fate in enumerate([*_FATES, None])}
     scores.left_out.sort(key=lambda entry: gravity[fate_of(entry[1])])  # A message has room for the first few.
     _warn_of_gaps(found, counted_once, missing, names, scores)
+    starts = {same[0].seed_key: same for same in grouped(found, lambda run: run.seed_key)}
     counted_once = _tell_definitions_apart(counted_once, scores)
-    versions = {one.game: one.config.environment_version for one in counted_once}
+    scores.divergences += [
+        _divergence(run, starts[run.seed_key], names) for run in counted_once if run.diverged_at_steps
+    ]
+    versions = {run.game: run.config.environment_version for run in counted_once}
     scores.environment_versions |= {game: version for game, version in versions.items() if version}
-    scores.series += [_series(members, scores) for members in grouped(counted_once, lambda one: one.config.series_key)]
+    scores.series += [_series(members, scores) for members in grouped(counted_once, lambda run: run.config.series_key)]
+
+
+def _starts_of_each_run(found: Sequence[_Found]) -> list[list[_Found]]:
+    """The folders that stand for one run: its copies and, if its seed diverged, every other start of that seed."""
+    diverged = {run.seed_key for run in found if run.diverged_at_steps}
+    return grouped(found, lambda run: (run.seed_key, None if run.seed_key in diverged else run.config.run_key))
 
 
 def _with_known_modules(found: list[_Found], scores: Scores) -> list[_Found]:
@@ -95,30 +127,23 @@ def fate_of(reason: str) -> str | None:
 
 
 def _series_names(found: Sequence[_Found]) -> dict[str, str]:
-    """By series key, the label and what tells it from namesakes. The loader names only series with a finished run."""
+    """By series key, a name for where it has no score. The loader names only the series that have one."""
     names = {}
-    for namesakes in grouped({one.config.series_key: one.config for one in found}.values(), lambda one: one.label):
-        first = namesakes[0].series_definition
-        keys = {key: None for one in namesakes for key in one.series_definition}
-        differing = [key for key in keys if any(one.series_definition.get(key) != first.get(key) for one in namesakes)]
-        for one in namesakes:
-            own = assignments({key: one.series_definition.get(key) for key in differing[:_MOST_SETTINGS_IN_A_NAME]})
-            names[one.series_key] = as_text(f"{one.label} ({own})" if own else one.label)
+    a_run_of_each = {run.config.series_key: run for run in found}.values()
+    for namesakes in grouped(a_run_of_each, lambda run: run.config.label + run.budget_suffix):
+        qualifiers = telling_settings([run.config.series_definition for run in namesakes])
+        for run, qualifier in zip(namesakes, qualifiers, strict=True):
+            names[run.config.series_key] = as_text(with_additions(run.config.label + run.budget_suffix, qualifier))
     return names
 
 
-def _divergence(
-    copies: Sequence[_Found], names: dict[str, str], scored: set[tuple[str, str, int]]
-) -> Divergence | None:
-    """A run's divergences in all its copies. Training a seed again in another folder is a later start too."""
+def _divergence(run: _Found, starts: Sequence[_Found], names: dict[str, str]) -> Divergence:
+    """A seed's divergences in all its folders."""
     steps: Counter[int] = Counter()
-    for copy in copies:
-        steps |= Counter(copy.record.status.diverged_at_steps if copy.record.status else ())
-    if not steps:
-        return None
-    config, counts = copies[0].config, copies[0].seed_key in scored
-    digest, seed = series_digest(config.label, config.series_definition), str(config.settings.seed)
-    return Divergence(names[config.series_key], digest, copies[0].game, seed, tuple(sorted(steps.elements())), counts)
+    for start in starts:
+        steps |= Counter(start.diverged_at_steps)
+    name, digest = names[run.config.series_key], series_digest(run.config.label, run.config.series_definition)
+    return Divergence(name, digest, run.game, str(run.settings.seed), tuple(sorted(steps.elements())), run.release)
 
 
 def _warn_of_gaps(
@@ -177,21 +202,42 @@ def _with_cause(what: str, cause: str) -> str:
     return f"{what}: {as_text(' '.join(cause.split()))}" if cause.strip() else what
 
 
-def _choose(copies: list[_Found], scores: Scores) -> _Found | None:
-    """The copy of a run that counts. The choice does not depend on the order of the paths, or on the scores."""
-    kept, *others = sorted(copies, key=lambda one: (one.record.final is None, one.shown))
+def _choose(starts: list[_Found], scores: Scores) -> _Found | None:
+    """The folder that counts for a run. The choice does not depend on the order of the paths, or on the scores."""
+    kept, *others = sorted(
+        starts, key=lambda run: (min(run.diverged_at_steps, default=math.inf), run.record.final is None, run.shown)
+    )
     score = kept.record.final
     for other in others:
         reason, other_score = f"the same run as {kept.shown}", other.record.final
-        if score and other_score and score.mean_return != other_score.mean_return:
+        if kept.diverged_at_steps:
+            reason += ", which diverged and counts in its place"
+        elif score and other_score and score.mean_return != other_score.mean_return:
             reason += f", though it scored {other_score.mean_return:g} and not {score.mean_return:g}"
         elif other_score is None:
             reason += f", and has no score ({_why_no_score(other.record, other.shown)})"
         scores.left_out.append((other.shown, reason))
-    if score is None:
+    if not kept.counts:
         scores.left_out.append((kept.shown, _why_no_score(kept.record, kept.shown)))
         return None
-    return kept
+    measured = (run.record.final.random_return for run in (kept, *others) if run.record.final)
+    return replace(kept, random_return=next(measured, None))
+
+
+def _run(found: _Found) -> Run:
+    record, diverged_at_step = found.record, min(found.diverged_at_steps, default=None)
+    final = record.final if diverged_at_step is None else None
+    return Run(
+        game=found.game,
+        seed=str(found.settings.seed),
+        score=final.mean_return if final else math.nan,
+        curve={evaluation.step: evaluation.mean_return for evaluation in record.evaluations},
+        path=record.folder.path,
+        random_return=found.random_return,
+        release=found.release,
+        diverged_at_step=diverged_at_step,
+        episodes_cut_by_cap=final.episodes_cut_by_cap if final else 0,
+    )
 
 
 def _series(members: list[_Found], scores: Scores) -> Series:
@@ -207,29 +253,22 @@ def _series(members: list[_Found], scores: Scores) -> Series:
         settings=dict(config.series_definition),
         changes={} if config.plugins else _changes(settings),
         from_file=False,
+        budget_suffix=min(member.budget_suffix for member in members),
     )
     for member in members:
-        curve = {one.step: one.mean_return for one in member.record.evaluations}
-        seed, final = str(member.settings.seed), member.record.final
-        random_return = final.random_return if final else None
-        series.add(Run(member.game, seed, curve[settings.steps], curve, member.record.folder.path, random_return))
-        if random_return is not None:
-            scores.random_returns.setdefault(member.game, []).append(random_return)
+        series.add(_run(member))
 
     for key in _CURVE_SETTINGS:
         if len(values := sorted({getattr(member.settings, key) for member in members})) > 1:
             scores.notes.append(f"{series.label}: runs differ in {key} ({listed(values)}), which affects only curves.")
-    for package in _VERSIONS_THAT_MATTER:
-        if (
-            len(
-                versions := sorted(
-                    {str(one.config.versions[package]) for one in members if package in one.config.versions}
-                )
-            )
-            > 1
-        ):
-            scores.warnings.append(f"{series.label} pools runs made with {package} {listed(versions)}.")
-    seeds = Counter((member.game, member.settings.seed) for member in members)
+    if (
+        len(
+            versions := {str(run.config.versions["fewframes"]) for run in members if "fewframes" in run.config.versions}
+        )
+        > 1
+    ):
+        scores.notes.append(f"{series.label} has runs made with fewframes {listed(sorted(versions))}.")
+    seeds = {member.seed_key for member in members}
     if repeats := len(members) - len(seeds):
         scores.warnings.append(
             f"{series.label} has {counted(repeats, 'Launchpad run')} with the game and seed of another. They all "

@@ -2,18 +2,23 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from fewframes.config.errors import InputError
 from fewframes.config.games import CATCH, is_gymnasium_id
 from fewframes.config.names import printable
-from fewframes.evaluation.scales import HUMAN_SCALE, Scale
+from fewframes.evaluation.namesakes import divergence_mark
+from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE, Scale
+from fewframes.evaluation.scores.lookup import BySeries
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The protocol field that says what a score is, and its usual value.
 SCORE_RULE = "score"
@@ -25,11 +30,6 @@ _Value = TypeVar("_Value")
 def as_text(value: _Value) -> _Value | str:
     """The value, with Python's escape for each character that is not text. So unlike names stay unlike."""
     return printable(value) if isinstance(value, str) else value
-
-
-def divergence_mark(runs: int) -> str:
-    """What follows a series' name where it is ranked. It needs no caption, so it survives when a figure is copied."""
-    return f" [{runs} diverged]" if runs else ""
 
 
 def split_mark(name: str) -> tuple[str, str]:
@@ -46,6 +46,9 @@ class Run:
         seed: Empty if not given.
         path: Its run folder. None for a run from a score file.
         random_return: The return of random play that the run measured, if it did.
+        release: The environment's, such as `ale-py 0.12.1`. Empty if it was not recorded.
+        diverged_at_step: Where its seed first diverged, if it did. From there on its scores are random play's.
+        episodes_cut_by_cap: The episodes behind its score that `max_episode_frames` cut short.
     """
 
     game: str
@@ -54,6 +57,21 @@ class Run:
     curve: dict[int, float] = field(default_factory=dict)
     path: Path | None = field(default=None, compare=False)
     random_return: float | None = field(default=None, compare=False)
+    release: str = field(default="", compare=False)
+    diverged_at_step: int | None = None
+    episodes_cut_by_cap: int = field(default=0, compare=False)
+
+    @property
+    def has_diverged(self) -> bool:
+        return self.diverged_at_step is not None
+
+
+class CountedAs(Enum):
+    """The score that stands for a diverged run's."""
+
+    RANDOM_PLAY = auto()
+    LOWEST_SCORE = auto()  # Of any run on its game, where random play's is not known.
+    NOTHING = auto()  # Its settings are unreadable, its game was not chosen, or no run has a score on that game.
 
 
 @dataclass(frozen=True)
@@ -61,11 +79,11 @@ class Divergence:
     """A run whose loss or parameters stopped being finite, in one start or in several.
 
     Attributes:
-        series: A name for its series, which may have no finished run. The folder's, if the settings are unreadable.
+        series: A name for its series, which may have no score. The folder's, if the settings are unreadable.
         series_digest: What tells its series from all others.
         game: Empty, as is `seed`, if the settings are unreadable.
         steps: Where each of those starts ended.
-        later_start_counts: Whether it was started again and finished, so that it has a score.
+        release: The environment's, if it was recorded.
     """
 
     series: str
@@ -73,7 +91,8 @@ class Divergence:
     game: str
     seed: str
     steps: tuple[int, ...]
-    later_start_counts: bool
+    release: str = ""
+    counted_as: CountedAs = field(default=CountedAs.NOTHING, compare=False)
 
 
 @dataclass(eq=False)
@@ -87,9 +106,11 @@ class Series:
         protocol: How the scores were measured, as far as the source says.
         settings: Everything known that could change a score.
         changes: The settings that differ from the algorithm's preset.
-        name: Unique in its Scores: the label, with what tells it from others of that label.
-        qualifier: The part of that addition which is not about the budget.
-        short_name: The name where the budget goes without saying.
+        budget_suffix: What its study put after the label to name it, such as `@4000` or `@minatar-1m`.
+        name: Unique in its Scores: the label and that suffix, with what tells it from others of that name.
+        qualifier: The part of that addition which is not about the budget or the release.
+        short_name: The name where the budget and the release go without saying.
+        release: Empty unless some game was played on several releases. Series that differ in it are never compared.
         scale: What normalizes its scores. All its games belong to that one scale.
         diverged_runs: How many of `Scores.divergences` are its own. A report counts them, to mark its name.
     """
@@ -109,11 +130,13 @@ class Series:
     short_name: str = ""
     scale: Scale = HUMAN_SCALE
     diverged_runs: int = 0
+    budget_suffix: str = ""
+    release: str = ""
 
     def __post_init__(self) -> None:
         # Its names are made of these, and go to terminals, figures and files.
         self.label, self.algorithm, self.source = as_text(self.label), as_text(self.algorithm), as_text(self.source)
-        self.regime = as_text(self.regime)
+        self.regime, self.budget_suffix = as_text(self.regime), as_text(self.budget_suffix)
         self.protocol, self.settings, self.changes = (
             {as_text(key): as_text(value) for key, value in values.items()}
             for values in (self.protocol, self.settings, self.changes)
@@ -129,17 +152,22 @@ class Series:
 
     @property
     def is_atari(self) -> bool:
-        return self.scale is HUMAN_SCALE and set(self.runs) != {CATCH}
+        return self.scale is HUMAN_SCALE
 
     @property
     def suite(self) -> str:
         """A name for the games of its scale, for where both scales appear."""
         if self.scale is HUMAN_SCALE:
             return "Atari"
-        return "Gymnasium" if all(map(is_gymnasium_id, self.scale.anchors)) else "Own references"
+        if self.scale.reference_name != BEST_SERIES and not all(map(is_gymnasium_id, self.scale.anchors)):
+            return "Own references"
+        return "Catch" if set(self.scale.baselines) == {CATCH} else "Gymnasium"
 
     def add(self, run: Run) -> None:
         self.runs.setdefault(run.game, []).append(run)
+
+    def all_runs(self) -> Iterator[Run]:
+        return (run for runs in self.runs.values() for run in runs)
 
     def returns(self, game: str) -> np.ndarray:
         return np.array([run.score for run in self.runs[game]])
@@ -190,8 +218,13 @@ class Scores:
     @property
     def games(self) -> list[str]:
         """The columns of `normalized()`: the games on `scale` that all of its series have."""
-        scale = self.scale
-        return [game for game in common_games(one for one in self.series if one.scale is scale) if game in scale]
+        members = self._on_scale()
+        return [game for game in common_games(members) if all(game in series.scale for series in members)]
+
+    def _on_scale(self) -> list[Series]:
+        """Each release of an environment has a scale of its own, under the same name."""
+        name = self.scale.name
+        return [series for series in self.series if series.scale.name == name]
 
     def normalized(self) -> dict[str, np.ndarray]:
         """Each series' scores on `scale`, of shape (runs, games) and padded with NaN, for the statistics."""
@@ -200,23 +233,25 @@ class Scores:
             raise InputError("The series have no game in common that has human and random scores.")
         if not games:
             raise InputError(f"The series have no game in common that can be {scale.name}. Give `references`.")
-        if apart := [one.name for one in self.series if one.scale is not scale]:
+        if apart := [series.name for series in self.series if series.scale.name != scale.name]:
             warnings.warn(
                 f"Left out, as not {scale.name}: {', '.join(apart)}. Load their games alone, with `games`.",
                 stacklevel=2,
             )
-        return {one.name: one.normalized(games) for one in self.series if one.scale is scale}
+        return BySeries({series: series.normalized(games) for series in self._on_scale()})
 
     def to_rliable(self) -> dict[str, np.ndarray]:
         """The arrays of `normalized()` without NaN, for rliable: every game is cut to the same number of runs."""
         padded = self.normalized()
-        cut = {name: without_padding(matrix) for name, matrix in padded.items()}
+        cut = BySeries({series: without_padding(padded[series.name]) for series in self._on_scale()})
         if shortened := [name for name in padded if len(cut[name]) < len(padded[name])]:
             warnings.warn(f"Runs were dropped to give every game as many: {', '.join(shortened)}.", stacklevel=2)
         return cut
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> "pd.DataFrame":
         """One row per run, on all games. With a scale besides the human one, three more columns describe it."""
+        import pandas as pd  # Imported late, since the dashboard needs none of it.
+
         rows = []
         for one in self.series:
             for game, runs in one.runs.items():
@@ -231,13 +266,15 @@ class Scores:
         frame = frame.astype({"budget_steps": "Int64", "random_return": float})
         return frame[columns] if all(one.scale is HUMAN_SCALE for one in self.series) else frame
 
-    def curves(self) -> pd.DataFrame:
+    def curves(self) -> "pd.DataFrame":
         """One row per evaluation of each run. A run from a table of final scores has none.
 
         The columns are `series`, `algorithm`, `regime`, `budget_steps`, `game`, `seed`, `run`, `step`, `score`,
         `normalized` and `scale`. `run` is a number for each run, as in curves.csv, since a seed may recur. `score`
         is the raw mean return, and `normalized` is NaN on a game that its `scale` lacks.
         """
+        import pandas as pd
+
         rows = []
         every_run = ((one, run) for one in self.series for runs in one.runs.values() for run in runs)
         for number, (one, run) in enumerate(every_run, 1):

@@ -67,10 +67,10 @@ def text(scores):
 
 def test_curves_are_tidy_and_typed(tmp_path):
     write_run(tmp_path / "a", "dqn", "pong", 3, [raw("pong", 0.25), raw("pong", 0.5)])
-    write_run(tmp_path / "b", "dqn", "catch", 0, 1.0)
+    write_run(tmp_path / "b", "dqn", "air_raid", 0, 1.0)
     frame = read(tmp_path).curves()
     assert frame[["series", "game", "seed", "run", "step"]].to_numpy().tolist() == [
-        ["dqn", "catch", "0", 1, 100_000],
+        ["dqn", "air_raid", "0", 1, 100_000],
         ["dqn", "pong", "3", 2, 50_000],
         ["dqn", "pong", "3", 2, 100_000],
     ]

@@ -57,6 +57,14 @@ def test_minatars_shipped_random_score_holds_only_under_its_protocol(tmp_path, p
         assert read(source).scale.anchors == {BREAKOUT: (random, 4)}
 
 
+def test_catch_is_normalized_from_ignoring_the_ball_to_the_best_series(tmp_path):
+    write_run(tmp_path / "a", "dqn", "catch", 0, 1.0)
+    write_run(tmp_path / "b", "c51", "catch", 0, -0.2, sticky_actions=True)
+    assert flat(read(tmp_path).normalized()) == {"c51": [0.25], "dqn": [1]}
+    write_run(tmp_path / "cut", "dqn", "catch", 0, 0.0, max_episode_frames=20)  # The ball never lands.
+    assert read(tmp_path / "cut").scale.left_out == {"catch": Unscalable.RANDOM_UNKNOWN}
+
+
 def test_games_can_be_chosen_by_suite_or_id(tmp_path):
     table = f"game,A\n{BREAKOUT},1\nCartPole-v1,2\npong,3"
     assert list(read_text(tmp_path, table, games="minatar").series[0].runs) == [BREAKOUT]

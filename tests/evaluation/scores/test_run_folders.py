@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 from fewframes import InputError
+from fewframes.evaluation.scores.series import CountedAs
 from fewframes.runs.study_folder import Grid, RunKey, StudyFolder
 from tests.evaluation.scores.support import read, returns_of, write_run
 from tests.report.support import diverge
@@ -123,9 +124,9 @@ def test_two_versions_of_a_plugins_environment_are_two_games(tmp_path):
 
 def test_a_diverged_run_is_named_first_when_nothing_finished(tmp_path):
     for seed in range(6):
-        folder = write_run(tmp_path / "runs" / str(seed), "dqn", "pong", seed, [1, 2], state="stopped")
+        folder = write_run(tmp_path / "runs" / str(seed), "dqn", "tetris", seed, [1, 2], state="stopped")
     diverge(folder)
-    with pytest.raises(InputError, match=r"Left out: runs/5 \(diverged at 5,000 of 100,000 steps: The loss is not"):
+    with pytest.raises(InputError, match=r"Left out: runs: dqn, tetris, run 5 \(diverged at 5,000 steps"):
         read(tmp_path / "runs")
 
 
@@ -135,16 +136,19 @@ def test_a_seed_that_was_trained_again_in_another_folder_keeps_its_divergence(tm
     shutil.copytree(tmp_path / "first", tmp_path / "backup")
     write_run(tmp_path / "second", "dqn", "pong", 0, 1, runtime=runtime)
     (run,) = read(tmp_path).divergences
-    assert (run.series, run.game, run.seed, run.steps, run.later_start_counts) == ("dqn", "pong", "0", (5_000,), True)
+    assert (run.series, run.game, run.seed, run.steps) == ("dqn", "pong", "0", (5_000,))
 
 
-@pytest.mark.parametrize(("name", "series"), [("config.json", "runs/bad"), ("evaluation.jsonl", "dqn")])
-def test_damage_does_not_hide_a_divergence(tmp_path, name, series):
+@pytest.mark.parametrize(
+    ("name", "series", "counted_as"),
+    [("config.json", "runs/bad", CountedAs.NOTHING), ("evaluation.jsonl", "dqn", CountedAs.RANDOM_PLAY)],
+)
+def test_damage_does_not_hide_a_divergence(tmp_path, name, series, counted_as):
     write_run(tmp_path / "runs" / "good", "dqn", "pong", 0, 1)
     diverge(bad := write_run(tmp_path / "runs" / "bad", "dqn", "pong", 1, 1, state="failed"))
     (bad / name).write_text("junk\njunk\n")
     (run,) = read(tmp_path / "runs").divergences
-    assert (run.series, run.steps, run.later_start_counts) == (series, (5_000,), False)
+    assert (run.series, run.steps, run.counted_as) == (series, (5_000,), counted_as)
 
 
 def write_study(path, *finished):
