@@ -1,12 +1,13 @@
 """A plugin for the feeding benchmark: Dueling, with an update that takes its batch and computes nothing."""
 
+import os
+
 import jax.numpy as jnp
 from jax import Array
 
 from fewframes import Agent, Algorithm, EnvSpec, Settings
 from fewframes.agents.q_learning import QState, q_learning_agent
 from fewframes.config.batch import Batch
-from fewframes.learners import updater
 from fewframes.networks.network import Network
 
 
@@ -20,5 +21,5 @@ def _agent(settings: Settings, spec: EnvSpec) -> Agent:
     return q_learning_agent(Network(settings.model_copy(update={"head": "scalar"}), spec))._replace(update=_do_nothing)
 
 
-updater.donates_state = lambda: True  # As on an accelerator. Otherwise each call would copy the state.
+os.environ["FEWFRAMES_BRANCHES"] = "donation"  # As on an accelerator. Otherwise each call would copy the state.
 ALGORITHMS = [Algorithm("no-update", base="dueling", agent=_agent)]

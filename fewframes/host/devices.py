@@ -30,6 +30,15 @@ def choose_platform(device: str) -> str:
     return platform
 
 
+def check_precision(precision: str, platform: str) -> None:
+    """Refuses, for a new run, a precision that XLA would replace with another."""
+    if precision == "bfloat16" and platform != "tpu":
+        raise InputError(
+            f"precision=bfloat16 needs a TPU. On a {platform.upper()} it would compute exactly as precision=high does, "
+            "under another name. Leave `precision` out."
+        )
+
+
 def _find_platform(device: str) -> str:
     if device == "auto":
         if os.environ.get("JAX_PLATFORMS") == "cpu":
@@ -78,13 +87,6 @@ def _is_visible(index: str, uuid: str) -> bool:
     # CUDA also takes the start of a UUID.
     names = [name.strip() for name in visible.split(",")]
     return index in names or any(name.startswith("GPU-") and uuid.startswith(name) for name in names)
-
-
-def forced_frames_on_device() -> bool | None:
-    """What FEWFRAMES_FRAMES asks for, or None where the frames go wherever they fit."""
-    if (place := os.environ.get("FEWFRAMES_FRAMES", "")) not in ("", "device", "host"):
-        raise InputError(f"FEWFRAMES_FRAMES is `device` or `host`, not {place!r}.")
-    return place == "device" if place else None
 
 
 def accelerator_count(platform: str) -> int:

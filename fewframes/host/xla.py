@@ -6,6 +6,7 @@ import os
 import platform
 from pathlib import Path
 
+from fewframes.host.branches import Branch
 from fewframes.host.machine import processor_field, usable_cores
 
 ALIGNMENT_BYTES = 64  # On a CPU, XLA uses an array that is aligned like this without copying it.
@@ -28,7 +29,8 @@ def undo_malloc_tuning() -> None:
 
 
 def xla_flags(deterministic: bool, accelerator: str) -> str:
-    wanted = ["--xla_gpu_deterministic_ops=true"] if deterministic and accelerator == "gpu" else []
+    needs_flag = deterministic and Branch.DETERMINISTIC.is_taken(accelerator)
+    wanted = ["--xla_gpu_deterministic_ops=true"] if needs_flag else []
     return " ".join([*os.environ.get("XLA_FLAGS", "").split(), *wanted])
 
 
@@ -47,9 +49,14 @@ def jax_defaults() -> dict[str, str]:
     }
 
 
-def tune_cpu_dispatch() -> None:
-    """On one core, makes JAX compute in the calling thread, since a second only adds switches. Call it first."""
+def compute_in_calling_thread() -> None:
+    """Has a CPU compute each call where it is made. JAX reads this once, so it must precede any use of a device."""
     import jax
 
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+
+
+def tune_cpu_dispatch() -> None:
+    """On one core, a second thread only adds switches. Call it before any use of a device."""
     if usable_cores() == 1:
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        compute_in_calling_thread()

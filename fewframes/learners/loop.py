@@ -82,7 +82,9 @@ class LearnerLoop:
     def save(self, save_the_rest: Callable[[Path], dict[str, Any]]) -> None:
         """Writes a checkpoint. `save_the_rest` adds the replay's files and returns its and the actors' state."""
         self._update_log()
-        arrays = self._checked(self._updater.state_arrays())
+        arrays = self._updater.state_arrays()
+        # A state may hold an infinity on purpose, such as the start of a running maximum.
+        self._check(not any(np.isnan(array).any() for array in arrays.values()))
         with checkpoints.writing(self._folder, self.step) as checkpoint:
             save_arrays(checkpoint / checkpoints.LEARNER, arrays)
             progress = {"step": self.step, "log": self._log.state(), "diagnostics": self._diagnostics.state()}
@@ -96,10 +98,11 @@ class LearnerLoop:
 
     def _snapshot(self) -> None:
         self.learner.flush()
-        self._snapshots.save(self.step, self._checked(self._updater.policy_arrays()))
+        arrays = self._updater.policy_arrays()
+        self._check(all(np.isfinite(array).all() for array in arrays.values()))
+        self._snapshots.save(self.step, arrays)
 
-    def _checked(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """The arrays to save, checked now because the loss shows a bad step only one update later."""
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+    def _check(self, is_sound: bool) -> None:
+        """Arrays are checked before they are saved, because the loss shows a bad step only one update later."""
+        if not is_sound:
             raise self.learner.diverged("The parameters are not finite")
-        return arrays

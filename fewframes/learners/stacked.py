@@ -7,13 +7,16 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from fewframes.config.batch import ReplayBatch, ReplaySpec, item_format
 from fewframes.config.env_spec import EnvSpec
+from fewframes.host.branches import Branch
 from fewframes.learners.probe import Probe
-from fewframes.learners.updater import Trainable, TrainState
+from fewframes.learners.state import TrainState
+from fewframes.learners.updater import Trainable
 
 RUN_AXIS = "runs"
 _BY_RUN, _EVERYWHERE = PartitionSpec(RUN_AXIS), PartitionSpec()
@@ -113,6 +116,11 @@ class StackedPrograms:
         return self._over_runs(one, chosen, None, params, keys, observations)[1]
 
 
+def programs_on_local_devices(agent: Stackable, spec: EnvSpec) -> StackedPrograms:
+    mesh = Mesh(np.array(jax.local_devices()), (RUN_AXIS,))
+    return StackedPrograms(agent, spec, mesh, vectorize=Branch.VMAP.is_taken(jax.default_backend()))
+
+
 def _pixels(frames: Array | None, run: Array, given: Array, shape: tuple[int, ...]) -> Array:
     return given if frames is None else frames[run, given].reshape(len(given), *shape)
 
@@ -136,8 +144,8 @@ def _load_frames(frames: Array, chosen: Array, slots: Array, span: Array) -> Arr
 
 
 @jax.jit
-def _take_rows(stacked: Any, index: int) -> Any:
-    return jax.tree.map(lambda rows: rows[index], stacked)
+def _take_rows(shards: Any, run: int) -> Any:
+    return jax.tree.map(lambda rows: rows[run % len(rows)], shards)
 
 
 def get_run(stacked: Any, run: int) -> Any:
@@ -146,5 +154,4 @@ def get_run(stacked: Any, run: int) -> Any:
     def shard_of(rows: Array) -> Array:
         return next(shard.data for shard in rows.addressable_shards if run in range(len(rows))[shard.index[0]])
 
-    shards = jax.tree.map(shard_of, stacked)
-    return _take_rows(shards, run % len(jax.tree.leaves(shards)[0]))
+    return _take_rows(jax.tree.map(shard_of, stacked), run)

@@ -13,14 +13,13 @@ from jax import Array
 from fewframes.config.batch import ReplayBatch, ReplaySpec, item_format
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
+from fewframes.host.branches import Branch
 from fewframes.learners.probe import Inspectable, Probe, Reading
+from fewframes.learners.state import TrainState, Update, cast_like, with_own_buffers
 from fewframes.networks.trees import from_arrays, to_arrays
 from fewframes.runs import checkpoints
 from fewframes.runs.arrays import load_arrays
 
-TrainState = Any  # Any tree of arrays. A checkpoint stores it as it is.
-# One gradient step: returns the new state, a priority for each example, and scalar metrics that include "loss".
-Update = Callable[[TrainState, Any], tuple[TrainState, Array, dict[str, Array]]]
 # Waits for a dispatch, and gives its priorities and its metrics, with one value of each metric per update.
 Results = Callable[[], tuple[Any, dict[str, Any]]]
 
@@ -54,14 +53,9 @@ class Updater(Protocol):
     def policy_arrays(self) -> dict[str, np.ndarray]: ...
 
 
-def donates_state() -> bool:
-    """Whether an update may reuse its state's memory. On the CPU, XLA's loops then lose their vector instructions."""
-    return jax.default_backend() != "cpu"
-
-
 def choose_updates_per_dispatch(settings: Settings, backend: str) -> int:
     """How many updates share one call to the device. On an accelerator a call costs as much as an update."""
-    if backend == "cpu":
+    if not Branch.DISPATCH.is_taken(backend):
         return 1
     if settings.runtime == "launchpad":
         return _LAUNCHPAD_UPDATES_PER_DISPATCH
@@ -82,18 +76,20 @@ def batch_template(replay_spec: ReplaySpec, spec: EnvSpec, size: int) -> ReplayB
 def starting_state(agent: Trainable, seed: int, checkpoint: Path | None) -> TrainState:
     key = jax.random.PRNGKey(seed)
     if checkpoint:
-        return from_arrays(jax.eval_shape(agent.init, key), load_arrays(checkpoint / checkpoints.LEARNER))
-    return agent.init(key)
+        template = jax.eval_shape(agent.init, key)
+        state = from_arrays(template, load_arrays(checkpoint / checkpoints.LEARNER))
+        return with_own_buffers(cast_like(template, state))
+    return with_own_buffers(agent.init(key))
 
 
 def _update_in_turn(
     update: Update, state: TrainState, batches: list[ReplayBatch]
 ) -> tuple[TrainState, Array, dict[str, Array]]:
-    def one(state: TrainState, batch: ReplayBatch) -> tuple[TrainState, Any]:
+    def turn(state: TrainState, batch: ReplayBatch) -> tuple[TrainState, Any]:
         state, *results = update(state, batch)
         return state, results
 
-    state, (priorities, metrics) = jax.lax.scan(one, state, jax.tree.map(lambda *parts: jnp.stack(parts), *batches))
+    state, (priorities, metrics) = jax.lax.scan(turn, state, jax.tree.map(lambda *parts: jnp.stack(parts), *batches))
     return state, priorities, metrics
 
 
@@ -104,7 +100,7 @@ class LocalUpdater:
         self._agent = agent
         self.state = starting_state(agent, settings.seed, checkpoint)
         self.updates_per_dispatch = choose_updates_per_dispatch(settings, jax.default_backend())
-        donated = (0,) if donates_state() else ()
+        donated = (0,) if Branch.DONATION.is_taken(jax.default_backend()) else ()
         self._one = jax.jit(agent.update, donate_argnums=donated)
         self._several = jax.jit(partial(_update_in_turn, agent.update), donate_argnums=donated)
 

@@ -4,11 +4,14 @@ Both forms compute the same function of the same parameters, so a policy moves f
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+from fewframes.host.branches import Branch
 
 
 class Kernels(NamedTuple):
@@ -31,6 +34,23 @@ def _frames_conv(frames: Array, w: Array, stride: int) -> Array:
 
 def _max_pool(x: Array) -> Array:
     return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), "SAME")
+
+
+def _sliced_max_pool(x: Array) -> Array:
+    """The same pooling as the maximum of nine strided slices, whose gradient needs no scatter.
+
+    `_max_pool`'s gradient scatters to every input, and XLA's repeatable GPU kernels scatter one index at a time.
+    """
+    padding = lax.padtype_to_pads(x.shape[1:3], (3, 3), (2, 2), "SAME")
+    padded = jnp.pad(x, [(0, 0), *padding, (0, 0)], constant_values=-jnp.inf)
+    batch, height, width, channels = padded.shape
+    slices = [
+        lax.slice(padded, (0, top, left, 0), (batch, height - 2 + top, width - 2 + left, channels), (1, 2, 2, 1))
+        for top in range(3)
+        for left in range(3)
+    ]
+    # Of equal values the first gets all of the gradient, as in `_max_pool`. `jnp.maximum` would share it out.
+    return reduce(lambda best, other: jnp.where((best >= other) | jnp.isnan(best), best, other), slices)
 
 
 PLAIN = Kernels(lambda x, w: x @ w.T, _conv, _frames_conv, jnp.add, lambda x: jnp.sum(x * x), lambda x: x, _max_pool)
@@ -142,5 +162,6 @@ def _cpu_stored(x: Array) -> Array:
 CPU = Kernels(_cpu_matmul, _cpu_conv, _cpu_frames_conv, _cpu_add_bias, _cpu_sum_of_squares, _cpu_stored, _max_pool)
 
 
-def for_this_backend() -> Kernels:
-    return CPU if jax.default_backend() == "cpu" else PLAIN
+def for_this_backend(*, deterministic: bool = False) -> Kernels:
+    kernels = PLAIN if Branch.KERNELS.is_taken(jax.default_backend()) else CPU
+    return kernels._replace(max_pool=_sliced_max_pool) if deterministic else kernels

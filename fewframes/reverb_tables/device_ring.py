@@ -9,7 +9,8 @@ import numpy as np
 from jax import Array, lax
 
 from fewframes.config.env_spec import EnvSpec
-from fewframes.host.devices import RUNS_PER_GPU, forced_frames_on_device
+from fewframes.host.branches import Branch, forced_frames_on_device
+from fewframes.host.devices import RUNS_PER_GPU
 from fewframes.reverb_tables.frame_ring import FrameRing, slots_of
 
 _write_rows = jax.jit(partial(lax.dynamic_update_slice_in_dim, axis=0), donate_argnums=0)
@@ -43,6 +44,7 @@ class DeviceFrameRing(FrameRing):
 def ring_beside_learner(capacity: int, spec: EnvSpec) -> FrameRing:
     """A ring on the accelerator if it leaves room for the other runs that may share it, and else on the host."""
     if (on_device := forced_frames_on_device()) is None:
-        limit_bytes = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
-        on_device = jax.default_backend() != "cpu" and capacity * spec.frame_bytes * (RUNS_PER_GPU + 1) <= limit_bytes
+        limit_bytes = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
+        fits = capacity * spec.frame_bytes * (RUNS_PER_GPU + 1) <= limit_bytes
+        on_device = fits and Branch.FRAMES.is_taken(jax.default_backend())
     return (DeviceFrameRing if on_device else FrameRing)(capacity, spec)

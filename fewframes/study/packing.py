@@ -10,7 +10,7 @@ from fewframes.config.errors import InputError
 from fewframes.config.limits import MAX_STACK
 from fewframes.config.wording import format_bytes
 from fewframes.environments import exact_spec
-from fewframes.host.devices import forced_frames_on_device
+from fewframes.host.branches import forced_frames_on_device
 from fewframes.host.footprint import StackedFootprint, stack_memory
 from fewframes.host.machine import Machine
 from fewframes.runs.study_folder import RunKey

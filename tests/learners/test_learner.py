@@ -42,7 +42,7 @@ def test_several_donated_updates_per_dispatch_equal_one_at_a_time(monkeypatch):
     settings = tiny("prioritized", target_period_updates=3, steps=70)
     samplers = ScriptedSampler(), ScriptedSampler()
     one, one_losses = learn(settings, samplers[0], 10, 1)
-    monkeypatch.setattr("fewframes.learners.updater.donates_state", lambda: True)
+    monkeypatch.setenv("FEWFRAMES_BRANCHES", "donation")
     four, four_losses = learn(settings, samplers[1], 10, 4)
     assert samplers[1].count == int(four.state.updates) == len(four_losses) == 10
     np.testing.assert_allclose(four_losses, one_losses, rtol=1e-4)

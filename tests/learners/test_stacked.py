@@ -11,13 +11,12 @@ from fewframes.config.batch import Batch, item_format
 from fewframes.config.env_spec import builtin_spec
 from fewframes.config.resolve import resolve
 from fewframes.learners.stacked import RUN_AXIS, StackedPrograms, get_run
-from fewframes.networks.kernels import PLAIN
 from tests.support import CATCH_SPEC, tiny
 
 
 @pytest.fixture(autouse=True)
 def as_on_an_accelerator(monkeypatch):
-    monkeypatch.setattr("fewframes.networks.network.for_this_backend", lambda: PLAIN)
+    monkeypatch.setenv("FEWFRAMES_BRANCHES", "kernels")
 
 
 @pytest.mark.parametrize("vectorize", [True, False])

@@ -8,19 +8,18 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
 
-from fewframes.agents.agent import Agent
 from fewframes.agents.factory import make_agent
 from fewframes.config.games import is_gymnasium_id
 from fewframes.host.footprint import group_rows
+from fewframes.host.xla import compute_in_calling_thread
 from fewframes.launch.fingerprint import program_fingerprint
 from fewframes.launch.stacked.exchange import Channels, Layout
 from fewframes.launch.stacked.group import Group
 from fewframes.launch.stacked.members import fail
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import SharedFile
-from fewframes.learners.stacked import RUN_AXIS, StackedPrograms
+from fewframes.learners.stacked import programs_on_local_devices
 from fewframes.learners.updater import batch_template
 
 Runs = list[tuple[Job, Channels]]
@@ -29,8 +28,7 @@ _KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 
 
 def serve(runs: Runs, frames_on_device: bool, exchanges: SharedFile) -> None:
-    if jax.default_backend() == "cpu":
-        jax.config.update("jax_cpu_enable_async_dispatch", False)  # The groups' threads then compute side by side.
+    compute_in_calling_thread()  # On a CPU, the groups' threads then compute side by side.
     threads = []
     for alike in sort_by_program(runs):
         for group in _make_groups(alike, frames_on_device, exchanges):
@@ -74,25 +72,15 @@ def _fingerprinter(job: Job) -> Callable[[str, Any], str]:
     return fingerprint
 
 
-def _metric_names(agent: Agent, job: Job) -> list[str]:
-    return sorted(
-        jax.eval_shape(
-            agent.update,
-            jax.eval_shape(agent.init, _KEY),
-            batch_template(agent.replay, job.spec, job.settings.batch_size),
-        )[2]
-    )
-
-
 def _make_groups(runs: Runs, frames_on_device: bool, file: SharedFile) -> Iterator[Group]:
     """One group, or two halves that take turns: the device works on one while the emulators play the other."""
-    job, devices = runs[0][0], jax.local_devices()
-    rows, lock = group_rows(len(runs), len(devices)), threading.Lock()
+    job, lock = runs[0][0], threading.Lock()
     try:
+        rows = group_rows(len(runs), jax.local_device_count())
         agent = job.make_agent()
-        mesh = Mesh(np.array(devices), (RUN_AXIS,))
-        programs = StackedPrograms(agent, job.spec, mesh, vectorize=jax.default_backend() != "cpu")
-        names = _metric_names(agent, job)
+        programs = programs_on_local_devices(agent, job.spec)
+        batch = batch_template(agent.replay, job.spec, job.settings.batch_size)
+        names = sorted(jax.eval_shape(agent.update, jax.eval_shape(agent.init, _KEY), batch)[2])
         layout = Layout(file, 0, rows, job.spec, job.settings.batch_size, frames_on_device, agent.replay, names)
         while runs:
             yield Group(runs[:rows], agent, programs, layout._replace(offset_bytes=file.size_bytes()), lock)
