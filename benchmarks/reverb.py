@@ -11,8 +11,9 @@ from benchmarks.replay import SIZES, SPEC, draw, fill
 from benchmarks.timing import alternate, row
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.resolve import resolve
+from fewframes.host.frame_counts import usual_capacity
 from fewframes.reverb_tables import libpython
-from fewframes.reverb_tables.frame_ring import FrameRing, usual_capacity
+from fewframes.reverb_tables.frame_ring import FrameRing
 
 
 class _Delivered:

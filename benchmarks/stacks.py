@@ -81,7 +81,9 @@ def bytes_per_update(series: Series) -> None:
     with shared_file() as file:
         sizes = []
         for on_device in (False, True):
-            exchange = Exchange(Layout(file, 0, 1, _SPEC, series.settings.batch_size, on_device, Transitions(1, 1), []))
+            exchange = Exchange(
+                Layout(file, 0, 1, _SPEC, series.settings.batch_size, on_device, 0, Transitions(1, 1), [])
+            )
             sent = [*exchange.batches, exchange.observations, exchange.keys[:, :1], exchange.frames[: int(on_device)]]
             sizes.append(sum(one.size * min(one.itemsize, 4) for one in sent))
     row("Bytes for each update, with frames on the host", "On the device", "Ratio")

@@ -17,6 +17,7 @@ os.environ["PJRT_NPROC"] = "1"  # The tests run side by side, so XLA's further t
 # The tests share even their smallest programs, in a cache of their own. One with a size limit is listed at each write.
 defaults = jax_defaults() | {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "JAX_COMPILATION_CACHE_MAX_SIZE": "-1"}
 defaults["JAX_COMPILATION_CACHE_DIR"] += "-tests"
+del defaults["XLA_PYTHON_CLIENT_PREALLOCATE"]  # A stack would take it for the user's choice.
 os.environ.update({name: value for name, value in defaults.items() if name not in os.environ})
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process that a test starts compiles the package anew.
 STARTUP = Path(__file__).with_name("startup")

@@ -22,8 +22,14 @@ def command(
     ] = None,
     max_running: Annotated[int | None, typer.Option(min=1, metavar="N", help="Tasks that may run at once.")] = None,
     jobs: Annotated[
-        int, typer.Option(min=1, max=MAX_JOBS, metavar="N", help="Runs or stacks at a time within a task.")
-    ] = 1,
+        int | None,
+        typer.Option(
+            min=1,
+            max=MAX_JOBS,
+            metavar="N",
+            help="Concurrent runs in a task, or stacks with --stack N. [default: 1, or one stack with --gpus]",
+        ),
+    ] = None,
     stack: StackOption = "auto",
     gpus: Annotated[int, typer.Option(min=0, max=MAX_GPUS, metavar="N", help="GPUs for each task.")] = 0,
     retries: RetriesOption = 2,

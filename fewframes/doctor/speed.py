@@ -15,12 +15,13 @@ from fewframes.config.resolve import resolve
 from fewframes.config.wording import counted
 from fewframes.doctor.findings import CheckFailedError, Findings, Limit, StackRate
 from fewframes.host.machine import Machine
+from fewframes.runs.study_folder import RunKey
 from fewframes.study.estimate import emulator_step_seconds
 from fewframes.study.file import load_study
 from fewframes.study.packing import STACKED_RUNS_PER_CORE, Packing, pack
 from fewframes.study.plan import Shard, make_plan
 from fewframes.study.series import Series, resolve_series
-from fewframes.study.timing import Pace, Probe, Speed, measure_paces, study_seconds
+from fewframes.study.timing import Pace, Probe, Speed, measure_paces, study_seconds, typical_probes
 
 GAME = "pong"
 _EMULATOR_SECONDS = 3.0
@@ -64,22 +65,24 @@ class Timings:
 
     def check_feeding(self) -> str:
         series, size = idle_series(), min(STACKED_RUNS_PER_CORE * self._machine.cores, MAX_STACK)
-        packing = self._largest_stack([series], size)
+        packing = self._largest_stack([series], [RunKey("idle", GAME, seed) for seed in range(size)], size)
         rate = self._paces({"idle": Probe(series, GAME, "training")}, packing)["idle"].steps_per_second
         self._findings.feeding_steps_per_second = total = round(rate * packing.stack_size, 1)
         return f"{total:,.0f} steps a second reach a device that computes nothing, in a stack of {packing.stack_size}."
 
     def check_stacks(self) -> str:
         findings, study = self._findings, load_study("table1")
-        all_series, runs = list(study.series.values()), len(study.grid.run_keys())
-        usual = pack(self._machine, all_series, runs, None, None)
-        probes = {head: Probe(study.series[name], GAME, "training") for head, name in _ONE_OF_EACH_HEAD.items()}
+        all_series, keys = list(study.series.values()), study.grid.run_keys()
+        usual = pack(self._machine, all_series, keys, None, None)
+        by_series = typical_probes(all_series, keys, GAME, usual)
+        probes = {head: by_series[name] for head, name in _ONE_OF_EACH_HEAD.items()}
         paces = self._paces(probes | {"playing": probes["scalar"]._replace(phase="playing")}, usual)
         rates = [(usual, paces["scalar"].steps_per_second)]
         sizes = {2, 4} if usual.stack_size == 1 else {max(2, usual.stack_size // part) for part in (4, 2)}
         for size in sorted(sizes - {usual.stack_size}):
-            packing = self._largest_stack(all_series, size)
-            rates.append((packing, self._paces({"scalar": probes["scalar"]}, packing)["scalar"].steps_per_second))
+            packing = self._largest_stack(all_series, keys, size)
+            probe = typical_probes(all_series, keys, GAME, packing)[_ONE_OF_EACH_HEAD["scalar"]]
+            rates.append((packing, self._paces({"scalar": probe}, packing)["scalar"].steps_per_second))
         findings.stacks = [
             StackRate(
                 size=one.stack_size,
@@ -105,10 +108,10 @@ class Timings:
         by_size = (f"{one.steps_per_second:,.0f} with --stack {one.size}" for one in findings.stacks)
         return f"Dueling's steps a second: {', '.join(by_size)}."
 
-    def _largest_stack(self, series: list[Series], most: int) -> Packing:
+    def _largest_stack(self, series: list[Series], keys: list[RunKey], most: int) -> Packing:
         for size in range(most, 1, -1):
             with suppress(InputError):
-                return pack(self._machine, series, size, None, size)
+                return pack(self._machine, series, keys, None, size)
         raise CheckFailedError("Not even a stack of two runs fits.", "Free some memory, or use a larger machine.")
 
     def _paces(self, probes: dict[str, Probe], packing: Packing) -> dict[str, Pace]:

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -84,8 +85,11 @@ def _major_minor(version: str) -> tuple[int, ...]:
 def _is_visible(index: str, uuid: str) -> bool:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return True
-    # CUDA also takes the start of a UUID.
-    names = [name.strip() for name in visible.split(",")]
+    return _is_among(index, uuid, [name.strip() for name in visible.split(",")])
+
+
+def _is_among(index: str, uuid: str, names: Collection[str]) -> bool:
+    """CUDA also takes the start of a UUID."""
     return index in names or any(name.startswith("GPU-") and uuid.startswith(name) for name in names)
 
 
@@ -122,9 +126,24 @@ def free_accelerator_bytes(platform: str, ids: tuple[str, ...]) -> int:
         return 0
     if platform == "tpu":
         return _LEAST_TPU_BYTES
-    rows = query_gpus("index", "uuid", "memory.free") or []
-    free_mebibytes = [int(free) for index, uuid, free in rows if {index, uuid} & set(ids) and free.isdigit()]
+    free_mebibytes = [int(free) for free in _gpu_values("memory.free", ids) if free.isdigit()]
     return min(free_mebibytes) * 2**20 if len(free_mebibytes) == len(ids) else _LEAST_GPU_SLICE_BYTES
+
+
+def total_gpu_bytes(ids: Collection[str]) -> int | None:
+    """The most memory that one of these GPUs has. None if nvidia-smi cannot tell, as for a MIG slice."""
+    mebibytes = _gpu_values("memory.total", ids)
+    return max(map(int, mebibytes)) * 2**20 if mebibytes and all(map(str.isdigit, mebibytes)) else None
+
+
+def runs_per_gpu(ids: Collection[str]) -> int:
+    """When they are not stacked. In the exclusive compute mode, a second process cannot open the GPU."""
+    return 1 if "Exclusive_Process" in _gpu_values("compute_mode", ids) else RUNS_PER_GPU
+
+
+def _gpu_values(field: str, ids: Collection[str]) -> list[str]:
+    rows = query_gpus("index", "uuid", field) or []
+    return [value for index, uuid, value in rows if _is_among(index, uuid, ids)]
 
 
 def _supported(platform: str) -> bool:

@@ -1,20 +1,27 @@
 """How much memory and disk a run needs at most. The constants are measured; docs/performance.md has the figures."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from fewframes.config.batch import item_format, replay_spec_of
 from fewframes.config.env_spec import EnvSpec
+from fewframes.config.games import is_gymnasium_id
 from fewframes.config.settings import Settings
 from fewframes.config.wording import format_bytes
+from fewframes.host.branches import Branch
 from fewframes.host.cost import network_cost
+from fewframes.host.frame_counts import most_frames, usual_capacity
 from fewframes.runs.checkpoints import KEPT
 
 _MB = 10**6
 _EMBEDDED_PROCESS_BYTES = 800 * _MB
 _LAUNCHPAD_PROCESS_BYTES = 450 * _MB
 _WORKER_PROCESS_BYTES = 60 * _MB  # A stacked run's own share, with its evaluation's emulators.
+_PROGRAM_BYTES = 100 * _MB  # What compiling one more of a stack's programs leaves in its learner.
+_PRIORITY_BYTES, _REVERB_ITEM_BYTES = 9, 1_000  # For each item, beside its fields.
 # An allowance, not a measurement: CUDA's libraries, in each process that has a GPU.
-CUDA_HOST_BYTES, _CUDA_DEVICE_BYTES = 2_000 * _MB, 1_500 * _MB
+CUDA_HOST_BYTES, CUDA_DEVICE_BYTES = 2_000 * _MB, 1_500 * _MB
 _LOG_BYTES = 5 * _MB
 _ARRAY_FILE_BYTES = 1 * _MB  # Biases and names.
 # The share of a raw frame's bytes that one step takes in a checkpoint.
@@ -37,9 +44,18 @@ def _network_bytes(settings: Settings, spec: EnvSpec) -> tuple[int, int, int]:
     )
 
 
+def _items_bytes(settings: Settings, spec: EnvSpec) -> int:
+    """The replay without its frames, which is most of it where observations are small vectors."""
+    fields = item_format(replay_spec_of(settings), spec).fields.values()
+    overhead = _REVERB_ITEM_BYTES if settings.runtime == "launchpad" else _PRIORITY_BYTES
+    return settings.replay_items * (overhead + 8 * sum(math.prod(field.shape) for field in fields))
+
+
 def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
     policy, params, activations = _network_bytes(settings, spec)
     frames = settings.replay_items * spec.frame_bytes
+    ring = usual_capacity(settings, spec) * spec.frame_bytes
+    overflow = most_frames(settings, spec) * spec.frame_bytes - ring
 
     processes = _EMBEDDED_PROCESS_BYTES
     if settings.runtime == "launchpad":
@@ -50,8 +66,8 @@ def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
     checkpoint = 4 * params + _COMPRESSED_SHARE * frames
     kept = (snapshots if settings.keep_snapshots else 0) + (int(checkpoint) if settings.keep_checkpoint else 0)
     return Footprint(
-        memory_bytes=processes + update + int(1.03 * frames),
-        peak_disk_bytes=int((KEPT + 1) * checkpoint) + policy + _LOG_BYTES + snapshots,
+        memory_bytes=processes + update + ring + _items_bytes(settings, spec),
+        peak_disk_bytes=int((KEPT + 1) * checkpoint) + policy + _LOG_BYTES + snapshots + overflow,
         finished_disk_bytes=policy + _LOG_BYTES + kept,
     )
 
@@ -59,16 +75,34 @@ def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
 class StackedFootprint(NamedTuple):
     """What one run adds to a stack."""
 
-    frames_bytes: int
+    items_bytes: int
+    frames_bytes: int  # If they stay on the host.
+    device_frames_bytes: int  # If they go to the device, which has no disk to overflow to.
+    archive_bytes: int  # The host's compressed copy of frames on the device.
     state_bytes: int  # Parameters, target, Adam's two moments, and the policy that is being scored.
-    working_bytes: int  # Gradients and activations. A CPU needs them for one run at a time.
+    working_bytes: int  # Gradients and activations.
+
+
+class LikeRuns(NamedTuple):
+    """The runs of a stack that one program serves."""
+
+    runs: int
+    footprint: StackedFootprint
 
 
 def estimate_stacked_footprint(settings: Settings, spec: EnvSpec) -> StackedFootprint:
     _, params, activations = _network_bytes(settings, spec)
     batch = 4 * settings.batch_size * math.prod(spec.observation_shape)
-    working = 3 * params + activations + (10 + 2 * settings.following_steps) * batch
-    return StackedFootprint(int(1.03 * settings.replay_items * spec.frame_bytes), 5 * params, working)
+    device_frames = most_frames(settings, spec) * spec.frame_bytes
+    return StackedFootprint(
+        items_bytes=_items_bytes(settings, spec),
+        frames_bytes=usual_capacity(settings, spec) * spec.frame_bytes,
+        device_frames_bytes=device_frames,
+        # Another environment's frames may not compress at all.
+        archive_bytes=device_frames if is_gymnasium_id(settings.game) else int(_COMPRESSED_SHARE * device_frames),
+        state_bytes=5 * params,
+        working_bytes=3 * params + activations + (10 + 2 * settings.following_steps) * batch,
+    )
 
 
 def group_rows(runs: int, devices: int) -> int:
@@ -76,21 +110,23 @@ def group_rows(runs: int, devices: int) -> int:
     return math.ceil(runs / 2 / devices) * devices
 
 
-def stack_memory(
-    run: StackedFootprint, size: int, platform: str, devices: int, frames_on_device: bool
-) -> tuple[int, int]:
+def stack_memory(programs: Iterable[LikeRuns], platform: str, devices: int, frames_on_device: bool) -> tuple[int, int]:
     """The bytes that a stack needs on the host, and on each of its accelerators."""
-    rows = group_rows(size, devices)
-    resident = (
-        math.ceil(size / rows) * rows * (run.state_bytes + (run.frames_bytes if frames_on_device else 0)) // devices
-    )
-    archived = int(_COMPRESSED_SHARE * run.frames_bytes)
-    # Runs save their checkpoints together, and each then holds a copy of its state.
-    worker = _WORKER_PROCESS_BYTES + run.state_bytes + (archived if frames_on_device else run.frames_bytes)
-    host = _EMBEDDED_PROCESS_BYTES + size * worker
+    host, on_devices = _EMBEDDED_PROCESS_BYTES, 0
+    for runs, run in programs:
+        rows = group_rows(runs, devices)
+        groups = math.ceil(runs / rows)
+        # A row that no run fills takes as much as any other, and all groups may compute at once.
+        resident = rows * (run.state_bytes + (run.device_frames_bytes if frames_on_device else 0))
+        is_vectorized = Branch.VMAP.is_taken(platform)
+        working = rows * run.working_bytes if is_vectorized else devices * (run.state_bytes + run.working_bytes)
+        on_devices += groups * (resident + working)
+        frames = run.archive_bytes if frames_on_device else run.frames_bytes
+        # Runs save their checkpoints together, and each then holds a copy of its state.
+        host += _PROGRAM_BYTES + runs * (_WORKER_PROCESS_BYTES + run.items_bytes + frames + run.state_bytes)
     if platform == "cpu":
-        return host + resident + 2 * (run.state_bytes + run.working_bytes), 0
-    return host + CUDA_HOST_BYTES, _CUDA_DEVICE_BYTES + resident + 2 * rows * run.working_bytes // devices
+        return host + on_devices, 0
+    return host + CUDA_HOST_BYTES, CUDA_DEVICE_BYTES + on_devices // devices
 
 
 def shortage_warning(resource: str, needed_bytes: int, free_bytes: int) -> str | None:

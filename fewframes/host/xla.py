@@ -49,6 +49,20 @@ def jax_defaults() -> dict[str, str]:
     }
 
 
+def stack_allocator_variables(memory_share: float, *, has_gpu_to_itself: bool) -> dict[str, str]:
+    """How a stack takes a GPU's memory, but for what the user has set. `memory_share` is of all that the GPU has.
+
+    Without preallocation XLA asks for ever larger powers of two, and the last of a stack's rings may then not fit.
+    """
+    variables = {}
+    if has_gpu_to_itself and not os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE"):
+        variables["XLA_PYTHON_CLIENT_PREALLOCATE"] = "true"
+    # JAX refuses to start if it finds both the present name and the deprecated one.
+    if not (os.environ.get("XLA_CLIENT_MEM_FRACTION") or os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION")):
+        variables["XLA_CLIENT_MEM_FRACTION"] = f"{memory_share:.3f}"
+    return variables
+
+
 def compute_in_calling_thread() -> None:
     """Has a CPU compute each call where it is made. JAX reads this once, so it must precede any use of a device."""
     import jax

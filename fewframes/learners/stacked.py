@@ -75,7 +75,6 @@ class StackedPrograms:
         self.evaluate = self._compile(self._evaluate)
         self.probe = Probe(agent)  # For one run at a time.
         self.write_frames = self._compile(_write_frames, donate=True)
-        self.move_frames = self._compile(jax.vmap(lambda frames, slots: frames[slots]))
         self.set_run = self._compile(_set_run, donate=True, specs=(_BY_RUN, _BY_RUN, _EVERYWHERE))
         self.load_frames = self._compile(_load_frames, donate=True, specs=(_BY_RUN, _BY_RUN, _EVERYWHERE, _EVERYWHERE))
 

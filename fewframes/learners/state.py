@@ -37,7 +37,7 @@ def with_lasting_types(init: Init, update: Update, batch: Any) -> tuple[Init, Up
         current = jax.eval_shape(lambda key: with_own_buffers(init(key)), jax.ShapeDtypeStruct((2,), "uint32"))
         while True:  # A wider type may reach one more leaf with each update.
             following = jax.eval_shape(update, current, batch)[0]
-            if jax.tree.structure(following) != jax.tree.structure(current):
+            if len({jax.tree.structure(following), jax.tree.structure(current)}) > 1:
                 return None
             widened = jax.tree.map(_widened, current, following)
             if [leaf.dtype for leaf in jax.tree.leaves(widened)] == [leaf.dtype for leaf in jax.tree.leaves(current)]:

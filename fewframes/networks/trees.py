@@ -37,7 +37,7 @@ def from_arrays(template: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     def restore(path: Any, like: Any) -> Any:
         array = arrays[_name(path)]
         if _is_key(like):
-            return jax.random.wrap_key_data(array, impl=jax.random.key_impl(jnp.zeros((), like.dtype)))
+            return jax.random.wrap_key_data(jnp.asarray(array), impl=jax.random.key_impl(jnp.zeros((), like.dtype)))
         # NumPy's files keep a type that NumPy lacks, such as bfloat16, as plain bytes.
         return array.view(like.dtype) if array.dtype.kind == "V" else array
 

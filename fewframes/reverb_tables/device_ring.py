@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jax import Array, lax
 from fewframes.config.env_spec import EnvSpec
 from fewframes.host.branches import Branch, forced_frames_on_device
 from fewframes.host.devices import RUNS_PER_GPU
-from fewframes.reverb_tables.frame_ring import FrameRing, slots_of
+from fewframes.reverb_tables.frame_ring import FrameRing
 
 _write_rows = jax.jit(partial(lax.dynamic_update_slice_in_dim, axis=0), donate_argnums=0)
 
@@ -26,12 +27,11 @@ class DeviceFrameRing(FrameRing):
 
     on_device = True
 
-    def gather(self, numbers: np.ndarray, shape: tuple[int, ...]) -> Array:
-        return _gather(self._frames, slots_of(numbers, self._capacity), shape)
+    def _allocate(self) -> Array:
+        return jnp.zeros((self._capacity + 1, math.prod(self._spec.frame_shape)), self._spec.observation_dtype)
 
-    def _allocate(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._frames = jnp.zeros((capacity + 1, math.prod(self._spec.frame_shape)), self._spec.observation_dtype)
+    def _take(self, slots: np.ndarray, shape: tuple[int, ...]) -> Array:
+        return _gather(self._frames, slots, shape)
 
     def _write(self, start: int, frames: np.ndarray) -> None:
         self._frames = _write_rows(self._frames, frames.reshape(len(frames), -1), start)
@@ -41,10 +41,10 @@ class DeviceFrameRing(FrameRing):
         return np.array(rows).reshape(length, *self._spec.frame_shape)
 
 
-def ring_beside_learner(capacity: int, spec: EnvSpec) -> FrameRing:
+def ring_beside_learner(capacity: int, spec: EnvSpec, overflow_folder: Path | None = None) -> FrameRing:
     """A ring on the accelerator if it leaves room for the other runs that may share it, and else on the host."""
     if (on_device := forced_frames_on_device()) is None:
         limit_bytes = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", math.inf)
         fits = capacity * spec.frame_bytes * (RUNS_PER_GPU + 1) <= limit_bytes
         on_device = fits and Branch.FRAMES.is_taken(jax.default_backend())
-    return (DeviceFrameRing if on_device else FrameRing)(capacity, spec)
+    return (DeviceFrameRing if on_device else FrameRing)(capacity, spec, overflow_folder)

@@ -3,17 +3,10 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
-from fewframes.reverb_tables.frame_ring import usual_capacity
+from fewframes.host.frame_counts import MARKS_PER_TABLE, usual_capacity
 
-_MARKS_PER_TABLE = 256
-
-
-def capacity_beside_reverb(settings: Settings, spec: EnvSpec) -> int:
-    """A ring's frames: more than usual, since they are released late and every actor has some pending."""
-    pending = settings.actors * (settings.horizon_steps + 3 * spec.frames_per_stack)
-    return usual_capacity(settings, spec) + pending + 4 * settings.replay_items // _MARKS_PER_TABLE
+capacity_beside_reverb = usual_capacity
 
 
 class FrameRelease:
@@ -24,7 +17,7 @@ class FrameRelease:
         self.marks = deque((inserts, frame) for inserts, frame in saved)
 
     def mark(self, inserts: int, frame: int) -> None:
-        if not self.marks or inserts - self.marks[-1][0] > self._settings.replay_items // _MARKS_PER_TABLE:
+        if not self.marks or inserts - self.marks[-1][0] > self._settings.replay_items // MARKS_PER_TABLE:
             self.marks.append((inserts, frame))
 
     def oldest_needed(self, updates: int) -> int:

@@ -1,7 +1,6 @@
-"""Frames by number, each stored once, in a ring that never overwrites one that is still needed."""
+"""Frames by number, each stored once, in a ring of a fixed size that never loses one that is still needed."""
 
 from collections.abc import Iterable, Iterator
-from copy import copy
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,14 +9,13 @@ import zstandard
 
 from fewframes.config.batch import ItemFormat, ReplayBatch
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.settings import Settings
+from fewframes.host.frame_counts import usual_capacity as usual_capacity
 from fewframes.host.xla import ALIGNMENT_BYTES
+from fewframes.reverb_tables.frame_overflow import FrameOverflow
 
 BLANK = -1
 FILE_NAME = "frames.zst"  # In a checkpoint: the needed frames, oldest first, under Zstandard.
 
-# Each episode adds one frame more than it has steps. A ring grows if episodes are shorter than this.
-_EXPECTED_STEPS_PER_EPISODE = 128
 _SPAN_BYTES = 8 * 2**20  # Saving and loading copy this much at a time.
 
 
@@ -36,15 +34,6 @@ class FrameStore(Protocol):
     def save(self, path: Path) -> None: ...
 
     def load(self, path: Path, oldest_needed: int, count: int) -> None: ...
-
-
-def usual_capacity(settings: Settings, spec: EnvSpec) -> int:
-    spare = settings.replay_items // _EXPECTED_STEPS_PER_EPISODE + settings.horizon_steps + 2 * spec.frames_per_stack
-    return settings.replay_items + spare
-
-
-def grown_capacity(capacity: int, needed: int) -> int:
-    return max(capacity * 5 // 4, needed)
 
 
 def frame_numbers(stack: Iterable[int | None]) -> list[int]:
@@ -86,15 +75,21 @@ def read_frames(path: Path, spec: EnvSpec, count: int) -> Iterator[np.ndarray]:
 
 
 class FrameRing:
-    """A FrameStore in the host's memory."""
+    """A FrameStore whose newest `capacity` frames are in the host's memory. Older ones that are needed are on disk."""
 
     on_device = False
 
-    def __init__(self, capacity: int, spec: EnvSpec) -> None:
-        self._spec = spec
-        self._allocate(capacity)
+    def __init__(self, capacity: int, spec: EnvSpec, overflow_folder: Path | None = None) -> None:
+        """`overflow_folder` should be the run's, since the system's temporary one may itself be memory."""
+        self._capacity, self._spec = capacity, spec
+        self._frames = self._allocate()
+        self._overflow = FrameOverflow(spec, overflow_folder)
         self.oldest_needed = 0
         self.count = 0
+
+    @property
+    def _oldest_in_ring(self) -> int:
+        return self.count - self._capacity
 
     def add(self, frame: np.ndarray) -> int:
         self.put(self.count, frame)
@@ -102,20 +97,26 @@ class FrameRing:
 
     def put(self, number: int, frame: np.ndarray) -> None:
         """Stores a frame that is numbered already. Those of several actors may come out of order."""
-        if (needed := number + 1 - self.oldest_needed) > self._capacity:
-            smaller = copy(self)
-            self._allocate(grown_capacity(self._capacity, needed))
-            self._fill(smaller._needed_spans())
-        if needed > 0:
+        if number >= self.count:
+            for displaced in range(max(self.oldest_needed, self._oldest_in_ring), number + 1 - self._capacity):
+                self._overflow.release_before(self.oldest_needed)
+                self._overflow.write(displaced, self._read(displaced % self._capacity, 1)[0])
+            self.count = number + 1
+        if number >= self._oldest_in_ring:
             self._write(number % self._capacity, frame[None])
-        self.count = max(self.count, number + 1)
+        elif number >= self.oldest_needed:
+            self._overflow.write(number, frame)
 
     def gather(self, numbers: np.ndarray, shape: tuple[int, ...]) -> Any:
-        memory = np.empty(numbers.size * self._spec.frame_bytes + ALIGNMENT_BYTES, np.uint8)
-        aligned = memory[-memory.ctypes.data % ALIGNMENT_BYTES :][: len(memory) - ALIGNMENT_BYTES]
-        stacks = aligned.view(self._frames.dtype).reshape(*numbers.shape, *self._spec.frame_shape)
-        self._frames.take(slots_of(numbers, self._capacity), axis=0, out=stacks, mode="clip")  # Or NumPy would copy.
-        return stacks.reshape(len(numbers), *shape)
+        stacks = self._take(slots_of(numbers, self._capacity), shape)
+        if self.oldest_needed >= self._oldest_in_ring:
+            return stacks
+        on_disk = (numbers != BLANK) & (numbers < self._oldest_in_ring)
+        if not on_disk.any():
+            return stacks
+        frames = np.require(stacks, requirements="W").reshape(*numbers.shape, *self._spec.frame_shape)
+        frames[on_disk] = self._overflow.read(numbers[on_disk])
+        return frames.reshape(len(numbers), *shape)
 
     def save(self, path: Path) -> None:
         with zstandard.open(path, "wb", zstandard.ZstdCompressor(level=1)) as file:
@@ -123,32 +124,40 @@ class FrameRing:
                 file.write(span.data.cast("B"))
 
     def load(self, path: Path, oldest_needed: int, count: int) -> None:
-        if count - oldest_needed > self._capacity:
-            self._allocate(count - oldest_needed)
         self.oldest_needed, self.count = oldest_needed, count
-        self._fill(read_frames(path, self._spec, count - oldest_needed))
+        number = oldest_needed
+        for span in read_frames(path, self._spec, count - oldest_needed):
+            for_disk, for_ring = np.split(span, [max(0, self._oldest_in_ring - number)])
+            for index, frame in enumerate(for_disk):
+                self._overflow.write(number + index, frame)
+            start = (number + len(for_disk)) % self._capacity
+            to_the_end, wrapped = np.split(for_ring, [self._capacity - start])
+            for slot, frames in ((start, to_the_end), (0, wrapped)):
+                if len(frames):
+                    self._write(slot, frames)
+            number += len(span)
 
     def _needed_spans(self) -> Iterator[np.ndarray]:
         number = self.oldest_needed
         while number < self.count:
-            start = number % self._capacity
-            length = min(span_frames(self._spec), self.count - number, self._capacity - start)
-            yield self._read(start, length)
-            number += length
+            if number < self._oldest_in_ring:
+                end = min(number + span_frames(self._spec), self._oldest_in_ring)
+                span = self._overflow.read(np.arange(number, end))
+            else:
+                start = number % self._capacity
+                span = self._read(start, min(span_frames(self._spec), self.count - number, self._capacity - start))
+            yield span
+            number += len(span)
 
-    def _fill(self, spans: Iterable[np.ndarray]) -> None:
-        """Writes consecutive frames, from the oldest that is needed."""
-        start = self.oldest_needed % self._capacity
-        for span in spans:
-            to_the_end, wrapped = np.split(span, [self._capacity - start])
-            self._write(start, to_the_end)
-            if len(wrapped):
-                self._write(0, wrapped)
-            start = (start + len(span)) % self._capacity
+    def _allocate(self) -> Any:
+        return np.zeros((self._capacity + 1, *self._spec.frame_shape), self._spec.observation_dtype)
 
-    def _allocate(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._frames: Any = np.zeros((capacity + 1, *self._spec.frame_shape), self._spec.observation_dtype)
+    def _take(self, slots: np.ndarray, shape: tuple[int, ...]) -> Any:
+        memory = np.empty(slots.size * self._spec.frame_bytes + ALIGNMENT_BYTES, np.uint8)
+        aligned = memory[-memory.ctypes.data % ALIGNMENT_BYTES :][: len(memory) - ALIGNMENT_BYTES]
+        stacks = aligned.view(self._frames.dtype).reshape(*slots.shape, *self._spec.frame_shape)
+        self._frames.take(slots, axis=0, out=stacks, mode="clip")  # Or NumPy would copy.
+        return stacks.reshape(len(slots), *shape)
 
     def _write(self, start: int, frames: np.ndarray) -> None:
         self._frames[start : start + len(frames)] = frames

@@ -10,6 +10,7 @@ from fewframes.actors.seeds import Stream, derive_seed
 from fewframes.config.batch import ReplaySpec, Sample, item_format, replay_spec_of
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
+from fewframes.host.frame_counts import usual_capacity
 from fewframes.reverb_tables.frame_ring import (
     FILE_NAME,
     FrameRing,
@@ -17,7 +18,6 @@ from fewframes.reverb_tables.frame_ring import (
     frame_numbers,
     make_batch,
     record_dtype,
-    usual_capacity,
 )
 from fewframes.reverb_tables.sum_tree import SumTree
 

@@ -44,7 +44,9 @@ class TransitionSampler:
         self._weight = np.ones(settings.batch_size, np.float32)
         items = _dataset(client, TABLE, signature, settings.batch_size)
         batches = items.batch(settings.batch_size, drop_remainder=True)
-        self._batches = _iterate(batches.map(lambda one: (one.info.key, one.info.probability, one.data)).prefetch(1))
+        self._batches = _iterate(
+            batches.map(lambda item: (item.info.key, item.info.probability, item.data)).prefetch(1)
+        )
 
     def update_priorities(self, keys: np.ndarray, priorities: np.ndarray) -> None:
         """Writes raw priorities; the table applies the exponent."""
@@ -70,7 +72,7 @@ class ReverbSampler(TransitionSampler):
         super().__init__(client, settings, item_signature(len(self._is_frame)), on_priority)
         self.frames, self._spec = frames, spec
         queue = _dataset(client, FRAME_QUEUE, frame_signature(spec), _FRAMES_FETCHED_AHEAD)
-        self._queue = _iterate(queue.map(lambda one: one.data))
+        self._queue = _iterate(queue.map(lambda item: item.data))
         self._first_missing = frames.count
         self._arrived_early: set[int] = set()
 

@@ -2,16 +2,14 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from fewframes.config.errors import InputError
 from fewframes.config.limits import MAX_STACK
 from fewframes.config.wording import format_bytes
-from fewframes.environments import exact_spec
-from fewframes.host.branches import forced_frames_on_device
-from fewframes.host.footprint import StackedFootprint, stack_memory
+from fewframes.host.branches import Branch, forced_frames_on_device
+from fewframes.host.footprint import stack_memory
 from fewframes.host.machine import Machine
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.series import Series
@@ -23,6 +21,8 @@ from fewframes.study.slots import (
     make_slots,
     memory_alone,
 )
+from fewframes.study.stacking import Stacker
+from fewframes.study.stacking import can_stack as can_stack
 
 # Half of a stack waits for the device, and the other half should keep every core busy.
 STACKED_RUNS_PER_CORE = 4
@@ -53,14 +53,6 @@ def parse_stack(text: str) -> int | None:
     return int(word)
 
 
-def can_stack(series: Series) -> bool:
-    return series.settings.runtime == "embedded"
-
-
-def largest_stacked_footprint(series: list[Series]) -> StackedFootprint:
-    return StackedFootprint(*map(max, zip(*(one.stacked_footprint for one in series), strict=True)))
-
-
 def check_can_stack(series: list[Series], stack: int | None) -> None:
     if stack and stack > 1 and not any(map(can_stack, series)):
         raise InputError(
@@ -69,86 +61,95 @@ def check_can_stack(series: list[Series], stack: int | None) -> None:
         )
 
 
-def pack(machine: Machine, series: list[Series], runs: int, jobs: int | None, stack: int | None) -> Packing:
+def stacks_by_default(platform: str, series: list[Series]) -> bool:
+    return Branch.STACKING.is_taken(platform) and all(map(can_stack, series))
+
+
+def pack(
+    machine: Machine, series: list[Series], keys: list[RunKey] | int, jobs: int | None, stack: int | None
+) -> Packing:
     """`jobs` counts runs, except beside a stack of a given size, where it counts stacks."""
+    if isinstance(keys, int):
+        keys = [RunKey(each.name, game, seed) for seed in range(keys) for game in series[0].by_game for each in series][
+            :keys
+        ]
     check_can_stack(series, stack)
-    if stack is None and machine.platform != "cpu" and all(map(can_stack, series)):
-        # On a CPU, one run to a core is faster than a stack.
-        wanted = min(jobs or STACKED_RUNS_PER_CORE * machine.cores, runs, MAX_STACK)
-        if wanted > 1 and (packing := _choose_stack(machine, series, wanted)):
+    if stack is None and stacks_by_default(machine.platform, series):
+        wanted = min(jobs or STACKED_RUNS_PER_CORE * machine.cores, len(keys), MAX_STACK)
+        if wanted > 1 and (packing := _StackFitter(machine, series, keys, 1).choose(wanted)):
             return packing
     elif stack and stack > 1:
-        size = min(stack, runs)
-        return _check_stack(machine, series, min(jobs or 1, math.ceil(runs / size)), size)
-    slots = make_slots(machine, min(jobs or default_jobs(machine, series), runs))
+        size = min(stack, len(keys))
+        return _StackFitter(machine, series, keys, min(jobs or 1, math.ceil(len(keys) / size))).insist_on(size)
+    slots = make_slots(machine, min(jobs or default_jobs(machine, series), len(keys)))
     return Packing(slots, memory_bytes=len(slots) * memory_alone(series, machine.platform))
 
 
-def _stacked(machine: Machine, series: list[Series], jobs: int, size: int, frames_on_device: bool) -> Packing:
-    devices = accelerators_per_stack(machine, jobs)
-    run = largest_stacked_footprint([one for one in series if can_stack(one)])
-    host, device = stack_memory(run, size, machine.platform, devices, frames_on_device)
-    stacks_per_accelerator = math.ceil(jobs / max(len(machine.accelerator_ids), 1))
-    return Packing([], size, frames_on_device, jobs * host, stacks_per_accelerator * device, stacked=True)
+class _StackFitter:
+    """Finds the sizes at which every stack of these runs fits the machine, with `jobs` stacks at a time."""
 
+    def __init__(self, machine: Machine, series: list[Series], keys: list[RunKey], jobs: int) -> None:
+        self._machine, self._keys, self._jobs, self._stacker = machine, keys, jobs, Stacker(series)
+        alone = [member for member in series if not can_stack(member)]
+        self._alone_bytes = memory_alone(alone, machine.platform) if alone else 0
+        # Whether the frames are on the device, in order of preference.
+        if (forced := forced_frames_on_device()) is not None:
+            self._places = [forced]
+        else:
+            self._places = [True, False] if Branch.FRAMES.is_taken(machine.platform) else [False]
 
-def _fitting(machine: Machine, series: list[Series], jobs: int, most: int, on_device: bool) -> Iterator[Packing]:
-    """The stacks that fit, the largest first."""
-    if forced_frames_on_device() in (None, on_device):
-        for size in range(most, min(most - 1, 1), -1):
-            packing = _stacked(machine, series, jobs, size, on_device)
-            if (
-                packing.memory_bytes <= USABLE_MEMORY_SHARE * machine.memory_bytes
-                and packing.accelerator_bytes <= USABLE_MEMORY_SHARE * machine.accelerator_bytes
-            ):
-                yield replace(packing, slots=make_slots(machine, jobs, stacked=True))
+    def choose(self, wanted: int) -> Packing | None:
+        """Frames on the device are worth a smaller stack, while that still has a run for each core."""
+        options = self._largest_for_each_place(wanted)
+        enough = min(self._machine.cores, max((packing.stack_size for packing in options), default=0))
+        return next((self._with_slots(packing) for packing in options if packing.stack_size >= enough), None)
 
+    def insist_on(self, size: int) -> Packing:
+        options = self._largest_for_each_place(size)
+        if fits := [packing for packing in options if packing.stack_size == size]:
+            return self._with_slots(fits[0])
+        machine, needs = self._machine, self._needs(size, self._places[-1])
+        what, needed, free = "memory", needs.memory_bytes, machine.memory_bytes
+        if needs.accelerator_bytes > USABLE_MEMORY_SHARE * machine.accelerator_bytes:
+            what, needed, free = "the accelerator's memory", needs.accelerator_bytes, machine.accelerator_bytes
+        stacks = f"A stack of {size} runs needs" if self._jobs == 1 else f"{self._jobs} stacks of {size} runs need"
+        most = max((packing.stack_size for packing in options), default=1)
+        raise InputError(
+            f"{stacks} about {format_bytes(needed)} of {what}, and {format_bytes(free)} is free, of which a tenth is "
+            f"kept spare. The most that fits is --stack {most}."
+        )
 
-def _choose_stack(machine: Machine, series: list[Series], wanted: int) -> Packing | None:
-    """Frames on the device are worth a smaller stack, while that still has a run for each core."""
-    on_device, on_host = (next(_fitting(machine, series, 1, wanted, place), None) for place in (True, False))
-    if on_device and on_device.stack_size >= min(machine.cores, on_host.stack_size if on_host else 0):
-        return on_device
-    return on_host
+    def _largest_for_each_place(self, most: int) -> list[Packing]:
+        sizes = range(most, 1, -1) or [1]
+        tries = ((self._needs(size, place) for size in sizes) for place in self._places)
+        return [largest for packings in tries if (largest := next(filter(self._fits, packings), None))]
 
+    def _needs(self, size: int, frames_on_device: bool) -> Packing:
+        """The most that a stack of that size needs, or what the first one needs that does not fit."""
+        machine, jobs = self._machine, self._jobs
+        devices = accelerators_per_stack(machine, jobs)
+        stacks_per_accelerator = math.ceil(jobs / max(len(machine.accelerator_ids), 1))
+        needs = Packing([], size, frames_on_device, jobs * self._alone_bytes, stacked=True)
+        for stack in self._stacker.stacks(self._keys, size):
+            host, device = stack_memory(self._stacker.programs(stack), machine.platform, devices, frames_on_device)
+            needs = replace(
+                needs,
+                memory_bytes=max(needs.memory_bytes, jobs * host),
+                accelerator_bytes=max(needs.accelerator_bytes, stacks_per_accelerator * device),
+            )
+            if not self._fits(needs):
+                break
+        return needs
 
-def _check_stack(machine: Machine, series: list[Series], jobs: int, size: int) -> Packing:
-    largest = [one for place in (True, False) if (one := next(_fitting(machine, series, jobs, size, place), None))]
-    if fits := [one for one in largest if one.stack_size == size]:
-        return fits[0]
-    needs = _stacked(machine, series, jobs, size, bool(forced_frames_on_device()))
-    what, needed, free = "memory", needs.memory_bytes, machine.memory_bytes
-    if needs.accelerator_bytes > USABLE_MEMORY_SHARE * machine.accelerator_bytes:
-        what, needed, free = "the accelerator's memory", needs.accelerator_bytes, machine.accelerator_bytes
-    stacks = f"A stack of {size} runs needs" if jobs == 1 else f"{jobs} stacks of {size} runs need"
-    raise InputError(
-        f"{stacks} about {format_bytes(needed)} of {what}, and {format_bytes(free)} is free, of which a tenth is "
-        f"kept spare. The most that fits is --stack {max((one.stack_size for one in largest), default=1)}."
-    )
+    def _fits(self, packing: Packing) -> bool:
+        return (
+            packing.memory_bytes <= USABLE_MEMORY_SHARE * self._machine.memory_bytes
+            and packing.accelerator_bytes <= USABLE_MEMORY_SHARE * self._machine.accelerator_bytes
+        )
+
+    def _with_slots(self, packing: Packing) -> Packing:
+        return replace(packing, slots=make_slots(self._machine, self._jobs, stacked=True))
 
 
 def stack_mates(first: RunKey, queue: deque[RunKey], series: Mapping[str, Series]) -> list[RunKey]:
-    """The queued runs that could share a stack with `first`. Those that could share its program come first."""
-
-    def shape(key: RunKey) -> Any:
-        return exact_spec(series[key.series].by_game[key.game].settings)
-
-    def modules(one: Series) -> set[tuple[str, str]]:
-        return {module for _, code in one.by_game.values() for plugin in code.plugins for module in plugin.modules}
-
-    ours = series[first.series]
-    # A process asks XLA for repeatable kernels or does not, and has one module of each name.
-    places = {
-        name: place
-        for place, (name, one) in enumerate(series.items())
-        if can_stack(one)
-        and one.settings.deterministic == ours.settings.deterministic
-        and modules(one) <= modules(ours)
-    }
-    like_shapes = {game for game in ours.by_game if shape(first._replace(game=game)) == shape(first)}
-
-    def distance(key: RunKey) -> tuple[bool, bool, int, bool]:
-        other_budget = series[key.series].settings.steps != ours.settings.steps
-        return other_budget, key.series != first.series, places[key.series], key.game not in like_shapes
-
-    return sorted((key for key in queue if key.series in places), key=distance)
+    return list(Stacker(series.values()).mates(first, queue))

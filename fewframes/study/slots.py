@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from fewframes.config.errors import InputError
 from fewframes.config.settings import Settings
-from fewframes.host.devices import RUNS_PER_GPU
-from fewframes.host.footprint import CUDA_HOST_BYTES
+from fewframes.host.devices import RUNS_PER_GPU, runs_per_gpu, total_gpu_bytes
+from fewframes.host.footprint import CUDA_DEVICE_BYTES, CUDA_HOST_BYTES
 from fewframes.host.machine import Machine
+from fewframes.host.xla import stack_allocator_variables
 from fewframes.study.series import Series
 
 USABLE_MEMORY_SHARE = 0.9
+_MOST_GPU_SHARE = 0.92  # Of a GPU's memory, for XLA. CUDA's libraries allocate beside it.
 
 
 @dataclass(frozen=True)
@@ -28,27 +30,47 @@ def cores_needed(settings: Settings) -> int:
 
 def memory_alone(series: list[Series], platform: str) -> int:
     """The host memory of the largest run, when it has a learner to itself."""
-    return max(one.footprint.memory_bytes for one in series) + (CUDA_HOST_BYTES if platform == "gpu" else 0)
+    return max(member.footprint.memory_bytes for member in series) + (CUDA_HOST_BYTES if platform == "gpu" else 0)
 
 
 def default_jobs(machine: Machine, series: list[Series]) -> int:
     """As many runs as fit if all are of the largest of the series, and never fewer than one."""
     limits = [
-        machine.cores // max(cores_needed(one.settings) for one in series),
+        machine.cores // max(cores_needed(member.settings) for member in series),
         int(machine.memory_bytes * USABLE_MEMORY_SHARE) // memory_alone(series, machine.platform),
     ]
     if machine.accelerator_ids:
-        limits.append(len(machine.accelerator_ids) * (RUNS_PER_GPU if machine.platform == "gpu" else 1))
+        limits.append(
+            len(machine.accelerator_ids) * (_runs_to_a_gpu(machine, series) if machine.platform == "gpu" else 1)
+        )
     return max(1, min(limits))
+
+
+def _runs_to_a_gpu(machine: Machine, series: list[Series]) -> int:
+    footprints = [member.stacked_footprint for member in series]
+    learner_bytes = CUDA_DEVICE_BYTES + max(run.state_bytes + run.working_bytes for run in footprints)
+    # A run alone puts its frames on the GPU only if they take a small part of it.
+    frames_bytes = min(max(run.frames_bytes for run in footprints), machine.accelerator_bytes // (RUNS_PER_GPU + 1))
+    that_fit = machine.accelerator_bytes // (learner_bytes + frames_bytes)
+    return max(1, min(runs_per_gpu(machine.accelerator_ids), that_fit))
 
 
 def make_slots(machine: Machine, jobs: int, *, stacked: bool = False) -> list[Slot]:
     if machine.platform == "tpu" and jobs > (chips := len(machine.accelerator_ids)):
         raise InputError(f"A TPU chip serves one process, and this machine has {chips}. Use --jobs {chips} or fewer.")
+    allocator = _allocator_variables(machine, jobs) if stacked else {}
     return [
-        Slot(_core_ids(machine, index, jobs), machine.platform, _environment(machine, index, jobs, stacked))
+        Slot(_core_ids(machine, index, jobs), machine.platform, _environment(machine, index, jobs, stacked) | allocator)
         for index in range(jobs)
     ]
+
+
+def _allocator_variables(machine: Machine, stacks: int) -> dict[str, str]:
+    """Only a GPU heeds them. XLA gets what is free now, less what CUDA's libraries will need."""
+    share, free_bytes = _MOST_GPU_SHARE, machine.accelerator_bytes
+    if machine.platform == "gpu":
+        share = min(share, (free_bytes - CUDA_DEVICE_BYTES) / (total_gpu_bytes(machine.accelerator_ids) or free_bytes))
+    return stack_allocator_variables(share, has_gpu_to_itself=stacks <= max(len(machine.accelerator_ids), 1))
 
 
 def _core_ids(machine: Machine, index: int, jobs: int) -> tuple[int, ...]:

@@ -8,34 +8,42 @@ import subprocess
 import sys
 import time
 import uuid
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 
 from fewframes.config.errors import InputError
+from fewframes.config.limits import MAX_STACK
 from fewframes.config.names import check_plain_text
 from fewframes.host.footprint import stack_memory
-from fewframes.launch.supervision.process_environment import python_path
+from fewframes.host.own_python import python_module
+from fewframes.runs.study_folder import RunKey
 from fewframes.study.copying import copy_study
-from fewframes.study.packing import STACKED_RUNS_PER_CORE, check_can_stack, largest_stacked_footprint
+from fewframes.study.packing import STACKED_RUNS_PER_CORE, check_can_stack, stacks_by_default
 from fewframes.study.plan import Plan, assign_shards, nearest_existing
 from fewframes.study.series import Series
 from fewframes.study.slots import cores_needed, memory_alone
+from fewframes.study.stacking import Stacker
 
 _DEFAULT_MAX_ARRAY_SIZE = 1001
 _TIME_LIMIT_NOTICE_SECONDS = 120
 _QUERY_TIMEOUT_SECONDS = 60
 _MEMORY_MARGIN = 1.25  # Slurm kills a job that goes over, and the footprint is an estimate.
 _JOB_ID_FILE = "job-id"
+# `--stack auto` cannot see the nodes, so for each GPU it keeps to what most clusters allow: 8 cores, one of them the
+# learner's, and under 64 GB.
+_STACKED_RUNS_PER_GPU, _FRAMES_BYTES_PER_GPU = 7 * STACKED_RUNS_PER_CORE, 32 * 10**9
 
 
 @dataclass(frozen=True)
 class Request:
     tasks: int | None
     max_running: int | None
-    jobs: int
+    jobs: int | None
     stack: int | None  # None for `auto`.
     gpus: int
     retries: int
@@ -53,6 +61,12 @@ class Submission:
     script: str
 
 
+class _TaskShape(NamedTuple):
+    jobs: int  # Runs, or stacks, at a time.
+    stack_size: int
+    gpus: int
+
+
 def prepare(plan: Plan, request: Request) -> Submission:
     """The sbatch command and its script. Writes nothing."""
     _check_sbatch_arguments(request.sbatch_arguments)
@@ -63,26 +77,29 @@ def prepare(plan: Plan, request: Request) -> Submission:
         )
     if request.tasks and request.tasks > limit:
         raise InputError(f"This cluster allows {limit:,} tasks in an array, not {request.tasks:,}. Lower --tasks.")
-    series, stack_size = plan.unfinished_series(), request.stack or 1
+    series = plan.unfinished_series()
     check_can_stack(series, request.stack)
-    shards = min(request.tasks or math.ceil(len(plan.keys) / request.jobs / stack_size), limit, len(plan.keys))
-    shard_of = assign_shards(plan.study.grid, shards)
-    task_ids = sorted({shard_of[key] - 1 for key in plan.unfinished})
+    shape = _task_shape(series, request)
+    shards = min(request.tasks or math.ceil(len(plan.keys) / shape.jobs / shape.stack_size), limit, len(plan.keys))
+    shard_of, keys_by_task = assign_shards(plan.study.grid, shards), defaultdict(list)
+    for key in plan.unfinished:
+        keys_by_task[shard_of[key] - 1].append(key)
+    task_ids = sorted(keys_by_task)
 
     folder = plan.folder.slurm.absolute() / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
     check_plain_text("The path of a study's folder", str(folder))
     if "\\" in str(folder):  # Slurm takes it for an escape in the path of a task's output.
         raise InputError(f"Slurm cannot write to a path with a backslash, such as {plan.folder.path.absolute()}.")
-    cores, memory_bytes = _needs_of_one_job(series, stack_size, request.gpus)
+    cores, memory_bytes = _needs_of_one_job(series, list(keys_by_task.values()), shape)
     options = {
         "job-name": _job_name(plan),
         "array": _ranges(task_ids) + (f"%{request.max_running}" if request.max_running else ""),
         "nodes": 1,
         "ntasks": 1,
-        "cpus-per-task": request.jobs * cores,
-        "mem": f"{math.ceil(request.jobs * memory_bytes * _MEMORY_MARGIN / 2**20)}M",
+        "cpus-per-task": shape.jobs * cores,
+        "mem": f"{math.ceil(shape.jobs * memory_bytes * _MEMORY_MARGIN / 2**20)}M",
         "signal": f"B:USR1@{_TIME_LIMIT_NOTICE_SECONDS}",
-        "chdir": folder,
+        "chdir": Path.cwd(),
         "output": f"{str(folder).replace('%', '%%')}/task-%a.log",
         "open-mode": "append",
     }
@@ -93,30 +110,51 @@ def prepare(plan: Plan, request: Request) -> Submission:
     command = ["sbatch", "--parsable", "--requeue", *(f"--{name}={value}" for name, value in options.items())]
     command += [*request.sbatch_arguments, str(folder / "task.sh")]
 
-    study_command = [sys.executable, "-m", "fewframes", "study", str(folder / f"{plan.study.name}.toml")]
-    study_command += [f"--out={plan.folder.path.absolute()}", f"--jobs={request.jobs}", f"--retries={request.retries}"]
+    study_command, variables = python_module("fewframes", "study", folder / f"{plan.study.name}.toml")
+    study_command += [f"--out={plan.folder.path.absolute()}", f"--retries={request.retries}"]
     study_command += [f"--stack={request.stack or 'auto'}"]
+    # Beside `--stack auto`, --jobs would be the stack's size, which the task can fit to its GPU by itself.
+    if request.jobs or request.stack or shape.stack_size == 1:
+        study_command += [f"--jobs={request.jobs or 1}"]
     script = _SCRIPT.substitute(
         study=shlex.join(study_command),
         shards=shards,
         device="gpu" if request.gpus else series[0].settings.device,
-        python_path=shlex.quote(python_path()),
+        python_path=shlex.quote(variables["PYTHONPATH"]),
+        working_folder=shlex.quote(str(Path.cwd())),
     )
     return Submission(plan, folder, task_ids, command, script)
 
 
-def _needs_of_one_job(series: list[Series], stack_size: int, gpus: int) -> tuple[int, int]:
+def _task_shape(series: list[Series], request: Request) -> _TaskShape:
+    gpus = request.gpus or int(series[0].settings.device == "gpu" or _asks_for_gpu(request.sbatch_arguments))
+    if request.stack or not stacks_by_default("gpu" if gpus else "cpu", series):
+        return _TaskShape(request.jobs or 1, request.stack or 1, gpus)
+    that_fit = _FRAMES_BYTES_PER_GPU // max(member.stacked_footprint.frames_bytes for member in series)
+    usual = max(gpus, 1) * max(1, min(_STACKED_RUNS_PER_GPU, that_fit))
+    return _TaskShape(1, min(request.jobs or usual, MAX_STACK), gpus)
+
+
+def _asks_for_gpu(sbatch_arguments: list[str]) -> bool:
+    return bool(re.search(r"(^| )(-G|--gpus|--gres[= ]\S*gpu)", " ".join(sbatch_arguments)))
+
+
+def _needs_of_one_job(series: list[Series], keys_of_tasks: list[list[RunKey]], shape: _TaskShape) -> tuple[int, int]:
     """The cores and bytes of one run or one stack. The GPU is not known yet, so a stack's frames may be on the host."""
-    platform = "gpu" if gpus else "cpu"
-    cores, memory_bytes = max(cores_needed(one.settings) for one in series), memory_alone(series, platform)
-    if stack_size == 1:
+    platform = "gpu" if shape.gpus else "cpu"
+    cores, memory_bytes = max(cores_needed(member.settings) for member in series), memory_alone(series, platform)
+    if shape.stack_size == 1:
         return cores, memory_bytes
-    stack_bytes, _ = stack_memory(largest_stacked_footprint(series), stack_size, platform, max(gpus, 1), False)
-    return max(cores, 1 + math.ceil(stack_size / STACKED_RUNS_PER_CORE)), max(memory_bytes, stack_bytes)
+    stacker, devices = Stacker(series), max(1, shape.gpus // shape.jobs)
+    for stack in (stack for keys in keys_of_tasks for stack in stacker.stacks(keys, shape.stack_size)):
+        cores = max(cores, 1 + math.ceil(len(stack) / STACKED_RUNS_PER_CORE))
+        memory_bytes = max(memory_bytes, stack_memory(stacker.programs(stack), platform, devices, False)[0])
+    return cores, memory_bytes
 
 
 _SCRIPT = Template("""\
 #!/bin/bash
+cd $working_folder || exit 2  # Slurm would go on in /tmp, where a plugin finds none of its files.
 export PYTHONPATH=$python_path
 device=$device
 if [[ $$device == auto ]]; then  # A GPU that the node has, but the job was not given, is someone else's.

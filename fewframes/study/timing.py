@@ -1,26 +1,28 @@
 """How long a study will take, from watching each series train and evaluate for a few seconds."""
 
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 from fewframes.config.errors import InputError
 from fewframes.config.settings import Settings
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.status import Status
 from fewframes.runs.study_folder import RunKey
-from fewframes.study.packing import Packing, can_stack
+from fewframes.study.packing import Packing
 from fewframes.study.plan import Plan
 from fewframes.study.process import Assignment, RunProcess, start_runs
 from fewframes.study.runner import caught_signals
 from fewframes.study.series import Series
 from fewframes.study.slots import Slot
+from fewframes.study.stacking import Stacker, can_stack
 
 WATCH_SECONDS = 5.5
 _POLL_SECONDS = 0.2
@@ -28,14 +30,20 @@ _ENDLESS_STEPS = 1_000_000
 _MOST_REPLAY_STEPS = 10_000
 
 Name = TypeVar("Name")
+Phase = Literal["training", "playing"]
 
 
 class Probe(NamedTuple):
-    """A throwaway start of a series on one game, in which one phase never ends."""
+    """A throwaway start of a series on one game, in which one phase never ends.
+
+    A stack's pace depends on its programs, so `stack` has the series and game of each run in a real one. Without it,
+    a stack holds seeds of that one game.
+    """
 
     series: Series
     game: str
-    phase: Literal["training", "playing"]
+    phase: Phase
+    stack: tuple[tuple[Series, str], ...] = ()
 
 
 class Pace(NamedTuple):
@@ -60,12 +68,29 @@ class Speed:
 
 
 def measure_speeds(plan: Plan, packing: Packing) -> dict[str, Speed]:
-    game, series = plan.unfinished[0].game, plan.unfinished_series()
+    probes = typical_probes(plan.unfinished_series(), plan.unfinished, plan.unfinished[0].game, packing)
     training, playing = (
-        measure_paces({one.name: Probe(one, game, phase) for one in series}, packing)
-        for phase in ("training", "playing")
+        measure_paces({name: probe._replace(phase=phase) for name, probe in probes.items()}, packing)
+        for phase in get_args(Phase)
     )
     return {name: Speed(*training[name], playing[name].steps_per_second) for name in training}
+
+
+def typical_probes(series: list[Series], keys: list[RunKey], game: str, packing: Packing) -> dict[str, Probe]:
+    """A probe of each series' training: alone on `game`, or in the median stack of those that its runs will be in."""
+    by_name = {member.name: member for member in series}
+    probes = {name: Probe(member, game, "training") for name, member in by_name.items()}
+    if not packing.stacked:
+        return probes
+    stacker, stacks_of_runs = Stacker(series), defaultdict(list)
+    for stack in sorted(stacker.stacks(keys, packing.stack_size), key=lambda stack: len(stacker.programs(stack))):
+        for key in stack:
+            stacks_of_runs[key.series].append(stack)
+    for name, stacks in stacks_of_runs.items():
+        # Filled up, since the hours take every stack for a full one.
+        runs = islice(cycle(stacks[len(stacks) // 2]), packing.stack_size)
+        probes[name] = probes[name]._replace(stack=tuple((by_name[key.series], key.game) for key in runs))
+    return probes
 
 
 def measure_paces(probes: Mapping[Name, Probe], packing: Packing) -> dict[Name, Pace]:
@@ -108,12 +133,12 @@ def study_seconds(plan: Plan, speeds: dict[str, Speed], packing: Packing) -> flo
     return max(slot_seconds / len(packing.slots), longest_seconds)
 
 
-def start_probe(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> list[RunProcess]:
-    series, settings = probe.series, probe.series.settings
+def _endless(series: Series, phase: Phase) -> Series:
+    settings = series.settings
     warmup_steps = settings.batch_size + settings.horizon_steps
     one_update_steps = warmup_steps + settings.step_of_update(1) - settings.warmup_steps
     changes = {
-        "steps": _ENDLESS_STEPS if probe.phase == "training" else one_update_steps,
+        "steps": _ENDLESS_STEPS if phase == "training" else one_update_steps,
         "warmup_steps": warmup_steps,
         "epsilon_decay_steps": 1,
         "replay_capacity_steps": max(warmup_steps, min(settings.replay_items, _MOST_REPLAY_STEPS)),
@@ -121,13 +146,20 @@ def start_probe(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> li
         "eval_every_steps": 0,
         "checkpoint_every_steps": 0,
     }
-    changed = replace(series, overrides={**series.overrides, **{key: str(value) for key, value in changes.items()}})
+    return replace(series, overrides={**series.overrides, **{key: str(value) for key, value in changes.items()}})
+
+
+def start_probe(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> list[RunProcess]:
+    runs = probe.stack or [(probe.series, probe.game)] * (packing.stack_size if can_stack(probe.series) else 1)
     scratch.mkdir()
     assignments = [
         Assignment(
-            changed, RunKey(series.name, probe.game, seed), RunFolder(scratch / str(seed)), scratch / f"{seed}.log"
+            _endless(series, probe.phase),
+            RunKey(series.name, game, seed),
+            RunFolder(scratch / str(seed)),
+            scratch / f"{seed}.log",
         )
-        for seed in range(packing.stack_size if can_stack(series) else 1)
+        for seed, (series, game) in enumerate(runs)
     ]
     return start_runs(assignments, slot, packing.frames_on_device)
 

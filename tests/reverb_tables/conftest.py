@@ -3,8 +3,9 @@ from itertools import count, product
 
 import pytest
 
+from fewframes.host.frame_counts import usual_capacity
 from fewframes.reverb_tables.device_ring import DeviceFrameRing
-from fewframes.reverb_tables.frame_ring import FrameRing, usual_capacity
+from fewframes.reverb_tables.frame_ring import FrameRing
 from fewframes.reverb_tables.memory import MemoryReplay
 from tests.support import CATCH_SPEC
 

@@ -25,6 +25,7 @@ def test_frames_are_released_behind_a_slow_actor_and_never_while_an_item_names_t
         latest[actor] = writers[actor].add_frame(np.full(CATCH_SPEC.frame_shape, value, np.uint8)), value
         writers[actor].add_transition([previous, None, None, None], action, 0, 1, [latest[actor][0], None, None, None])
         writers[actor].flush()
+        sampler.receive_frames(min(writer.oldest_frame for writer in writers))  # Which must never wait.
         if step > 40:
             batch = sampler.sample().batch
             assert np.array_equal(batch.s_tm1[:, 0, 0, 0], batch.a_tm1)

@@ -1,12 +1,16 @@
 import re
-from collections import deque
 
 import pytest
 
 from fewframes.config.errors import InputError
+from fewframes.host.footprint import CUDA_DEVICE_BYTES, LikeRuns, StackedFootprint, stack_memory
 from fewframes.host.machine import Machine
+from fewframes.runs.study_folder import RunKey
 from fewframes.study.file import load_study
-from fewframes.study.packing import pack, parse_stack, stack_mates
+from fewframes.study.packing import Packing, pack, parse_stack
+from fewframes.study.stack_sizes import StackSizes
+from fewframes.study.stacking import Stacker
+from fewframes.study.timing import typical_probes
 from tests.study.test_slots import EMBEDDED, LAUNCHPAD
 from tests.support import cli
 
@@ -18,8 +22,12 @@ def machine(platform="gpu", count=1, accelerator_gb=80, memory_gb=128, cores=16)
     return Machine(tuple(range(cores)), cores, memory_gb * GB, platform, ids, accelerator_gb * GB * bool(ids))
 
 
+def seeds(runs):
+    return [RunKey("dqn", "pong", seed) for seed in range(runs)]
+
+
 def choice(where, series=(EMBEDDED,), runs=910, jobs=None, stack=None):
-    packing = pack(where, list(series), runs, jobs, stack)
+    packing = pack(where, list(series), seeds(runs), jobs, stack)
     assert packing.memory_bytes <= where.memory_bytes and packing.accelerator_bytes <= where.accelerator_bytes
     return len(packing.slots), packing.stack_size, packing.frames_on_device
 
@@ -43,14 +51,14 @@ def test_auto_shrinks_a_stack_to_keep_its_frames_on_the_device_until_cores_would
 
 def test_a_given_size_is_kept_with_frames_on_the_host_if_need_be_and_stacks_share_out_the_gpus():
     assert choice(machine(accelerator_gb=24), stack=40) == (1, 40, False)
-    assert choice(machine("cpu"), stack=4, jobs=2) == (2, 4, True)
-    slots = pack(machine(count=4), [EMBEDDED], 910, 2, 8).slots
+    assert choice(machine("cpu"), stack=4, jobs=2) == (2, 4, False)
+    slots = pack(machine(count=4), [EMBEDDED], seeds(910), 2, 8).slots
     assert [slot.environment["CUDA_VISIBLE_DEVICES"] for slot in slots] == ["0,1", "2,3"]
 
 
 def test_the_last_run_of_a_stacked_study_stays_in_a_stack_since_alone_it_would_round_differently():
-    assert pack(machine("cpu"), [EMBEDDED], 1, None, 4).stacked
-    assert not pack(machine("cpu"), [EMBEDDED], 1, None, None).stacked
+    assert pack(machine("cpu"), [EMBEDDED], seeds(1), None, 4).stacked
+    assert not pack(machine("cpu"), [EMBEDDED], seeds(1), None, None).stacked
 
 
 @pytest.mark.parametrize(
@@ -84,10 +92,80 @@ def test_a_stack_is_filled_first_with_runs_that_share_a_program(tmp_path):
     )
     study = load_study(str(tmp_path / "study.toml"))
     first, *queue = study.grid.run_keys()
-    mates = [str(key) for key in stack_mates(first, deque(queue), study.series)]
+    mates = [str(key) for key in Stacker(study.series.values()).mates(first, queue)]
     like = ["dqn/qbert/seed-0", "dqn/pong/seed-1", "dqn/qbert/seed-1"]
     assert mates[:6] == [*like, "dqn/breakout/seed-0", "dqn/breakout/seed-1", "c51/pong/seed-0"]
     assert len(mates) == 11
+
+
+@pytest.fixture
+def three_shapes(tmp_path):
+    """Two series on games of 6, 4 and 18 actions, of which Pong and Q*bert are alike."""
+    (tmp_path / "study.toml").write_text(
+        'algorithms = ["dqn", "c51"]\ngames = ["pong", "breakout", "qbert", "boxing"]\nseeds = [0, 1]\n'
+    )
+    study = load_study(str(tmp_path / "study.toml"))
+    return list(study.series.values()), study.grid.run_keys()
+
+
+def test_planned_stacks_hold_every_run_once_and_have_a_program_for_each_series_and_shape(three_shapes):
+    series, keys = three_shapes
+    stacker = Stacker(series)
+    stacks = list(stacker.stacks(keys, 10))
+    assert sorted(key for stack in stacks for key in stack) == sorted(keys)
+    assert [[program.runs for program in stacker.programs(stack)] for stack in stacks] == [[4, 2, 2, 2], [2, 2, 2]]
+
+
+@pytest.mark.parametrize(("devices", "rows"), [(1, 6 + 2 + 1), (4, 8 + 4 + 4)])
+def test_every_row_of_every_group_counts_whether_or_not_a_run_fills_it(devices, rows):
+    run = StackedFootprint(0, 0, device_frames_bytes=400, archive_bytes=0, state_bytes=40, working_bytes=4)
+    programs = [LikeRuns(5, run), LikeRuns(2, run), LikeRuns(1, run)]
+    assert stack_memory(programs, "gpu", devices, True)[1] == CUDA_DEVICE_BYTES + rows * 444 // devices
+    assert stack_memory(programs, "gpu", devices, False)[1] == CUDA_DEVICE_BYTES + rows * 44 // devices
+
+
+def test_a_stack_of_many_programs_is_planned_with_its_padding_on_eight_devices(three_shapes):
+    (series, keys), where = three_shapes, machine(count=8)
+    mixed, alike = pack(where, series, keys, None, 16), pack(where, [EMBEDDED], seeds(16), None, 16)
+    # Each device has a row of six groups, against two.
+    assert 2.9 < (mixed.accelerator_bytes - CUDA_DEVICE_BYTES) / (alike.accelerator_bytes - CUDA_DEVICE_BYTES) < 3.3
+
+
+def test_a_stacks_pace_is_measured_on_the_games_of_a_real_one(three_shapes):
+    series, keys = three_shapes
+    stacked, alone = (typical_probes(series, keys, "pong", Packing([], 8, stacked=flag)) for flag in (True, False))
+    runs = sorted((member.name, game) for member, game in stacked["c51"].stack)
+    assert runs == sorted((key.series, key.game) for key in keys if key.series == "c51")
+    assert (alone["c51"].game, alone["c51"].stack) == ("pong", ())
+
+
+def test_a_cpu_can_be_made_to_plan_as_an_accelerator_would(monkeypatch):
+    monkeypatch.setenv("FEWFRAMES_BRANCHES", "all")
+    assert choice(machine("cpu")) == choice(machine()) == (1, 64, True)
+
+
+@pytest.mark.parametrize(
+    ("reason", "kills", "size"),
+    [
+        ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.", 0, 4),
+        ("MemoryError: Unable to allocate 9 GiB", 0, 4),
+        ("The stack's learner was killed or crashed.", 1, 4),
+        ("The stack's learner was killed or crashed.", 0, 16),
+        ("ValueError: a bug in the world", 1, 16),
+    ],
+)
+def test_only_a_want_of_memory_halves_a_series_stacks_and_once_for_each_stack(reason, kills, size, monkeypatch):
+    sizes, keys = StackSizes(16), seeds(9)
+    monkeypatch.setattr("fewframes.study.stack_sizes.kills_for_memory", iter([5, *[5 + kills] * 9]).__next__)
+    sizes.note_start(keys)
+    assert {sizes.shrink_after(key, reason) for key in keys} == {size < 16}
+    assert (sizes.of(keys[0]), sizes.of(RunKey("c51", "pong", 0))) == (size, 16)
+
+
+def test_a_run_that_finds_no_memory_by_itself_has_failed():
+    sizes = StackSizes(16)
+    sizes.note_start(seeds(1))
+    assert not sizes.shrink_after(seeds(1)[0], "RESOURCE_EXHAUSTED")
 
 
 def test_a_dry_run_shows_the_choice_with_hours_and_memory_and_a_refusal_writes_nothing(tmp_path):

@@ -1,4 +1,5 @@
 import pytest
+from jaxlib import xla_client
 
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import builtin_spec
@@ -15,8 +16,19 @@ def series(runtime):
 EMBEDDED, LAUNCHPAD = series("embedded"), series("launchpad")
 
 
-def machine(cores=16, memory=10**13, platform="cpu", accelerators=""):
-    return Machine(tuple(range(100, 100 + cores)), cores, memory, platform, tuple(accelerators))
+def machine(cores=16, memory=10**13, platform="cpu", accelerators="", free_gb=40):
+    return Machine(tuple(range(100, 100 + cores)), cores, memory, platform, tuple(accelerators), free_gb * 10**9)
+
+
+@pytest.fixture
+def gpus(monkeypatch):
+    """What nvidia-smi says of two GPUs of 50 GB."""
+    fields = {"memory.total": str(50 * 10**9 // 2**20), "compute_mode": "Default"}
+    monkeypatch.setattr(
+        "fewframes.host.devices.query_gpus",
+        lambda *names: [[index, f"GPU-{index}", fields[names[-1]]] for index in "01"],
+    )
+    return fields
 
 
 @pytest.mark.parametrize(
@@ -28,11 +40,47 @@ def machine(cores=16, memory=10**13, platform="cpu", accelerators=""):
         (machine(memory=4 * EMBEDDED.footprint.memory_bytes), [EMBEDDED], 3),
         (machine(memory=1), [EMBEDDED], 1),
         (machine(platform="gpu", accelerators="01"), [EMBEDDED], 8),
+        (machine(platform="gpu", accelerators="01", free_gb=6), [EMBEDDED], 4),
         (machine(platform="tpu", accelerators="0123"), [EMBEDDED], 4),
     ],
 )
 def test_the_default_fits_cores_memory_and_accelerators(where, kinds, jobs):
     assert default_jobs(where, kinds) == jobs
+
+
+def test_a_gpu_that_takes_one_process_gets_one_run(gpus):
+    gpus["compute_mode"] = "Exclusive_Process"
+    assert default_jobs(machine(platform="gpu", accelerators="01"), [EMBEDDED]) == 2
+
+
+def allocator_of(stacks, free_gb=50, stacked=True):
+    slot = make_slots(machine(platform="gpu", accelerators="01", free_gb=free_gb), stacks, stacked=stacked)[0]
+    return {name: value for name, value in slot.environment.items() if name.startswith("XLA")}
+
+
+def test_a_stack_with_a_gpu_to_itself_preallocates_what_is_free_and_leaves_room_for_cuda(gpus):
+    assert allocator_of(2) == {"XLA_PYTHON_CLIENT_PREALLOCATE": "true", "XLA_CLIENT_MEM_FRACTION": "0.920"}
+    assert allocator_of(2, free_gb=30)["XLA_CLIENT_MEM_FRACTION"] == "0.570"  # (30 - 1.5) / 50
+    assert "XLA_PYTHON_CLIENT_PREALLOCATE" not in allocator_of(3)
+    assert allocator_of(2, stacked=False) == {}
+
+
+@pytest.mark.parametrize(
+    ("users", "options"),
+    [
+        ({}, (0.92, True)),
+        ({"XLA_CLIENT_MEM_FRACTION": "0.5"}, (0.5, True)),
+        ({"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.5"}, (0.5, True)),
+        ({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}, (0.92, False)),
+    ],
+)
+def test_jax_reads_a_stacks_allocator_with_the_users_own_values(users, options, gpus, monkeypatch):
+    for name, value in users.items():
+        monkeypatch.setenv(name, value)
+    for name, value in allocator_of(1).items():
+        monkeypatch.setenv(name, value)
+    read = xla_client.generate_pjrt_gpu_plugin_options()
+    assert (read["memory_fraction"], read["preallocate"]) == options
 
 
 def test_slots_share_out_every_core_once():

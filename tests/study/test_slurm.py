@@ -1,12 +1,18 @@
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
+from fewframes.host.machine import Machine
 from fewframes.runs.folder import RunFolder
+from fewframes.study.file import load_study
+from fewframes.study.packing import pack, parse_stack
+from fewframes.study.plan import Shard, make_plan
+from fewframes.study.slurm import Request, prepare
 from tests.study.cluster import one_node_slurm, why_unavailable
 from tests.study.support import TINY, make_run, status_of, write_study
 from tests.support import cli, command, wait_for
@@ -34,7 +40,20 @@ def test_only_tasks_with_work_left_are_submitted(tmp_path, without_slurm):
     for seed in (0, 3):
         make_run(tmp_path / "out", seed=seed, score=1.0)
     file = write_study(tmp_path, seeds=range(5))
-    done = cli("submit", file, "--out", "out", "--gpus", 1, "--dry-run", "--", "--mem-per-cpu=4G", **without_slurm)
+    done = cli(
+        "submit",
+        file,
+        "--out",
+        "out",
+        "--gpus",
+        1,
+        "--stack",
+        1,
+        "--dry-run",
+        "--",
+        "--mem-per-cpu=4G",
+        **without_slurm,
+    )
     options = sbatch_options(done.stdout)
     assert (options["array"], options["gres"], options["mem-per-cpu"]) == ("1-2,4", "gpu:1", "4G")
     assert "mem" not in options
@@ -105,12 +124,43 @@ def test_a_study_on_a_real_slurm_survives_a_requeue_and_a_time_limit(tmp_path, o
     assert all(len(RunFolder(run).evaluation_rows()) == 1 for run in runs)
 
 
-def test_a_task_asks_for_what_its_stack_or_its_cuda_libraries_need(without_slurm):
-    def submit(*arguments):
-        output = cli("submit", "table1", "--dry-run", *arguments, **without_slurm).stdout
-        return sbatch_options(output), output
+def prepared(tmp_path, study="table1", **changes):
+    """sbatch's options, and the options of the `study` command in the script."""
+    request = Request(tasks=None, max_running=None, jobs=None, stack=None, gpus=0, retries=2, sbatch_arguments=[])
+    submission = prepare(make_plan(load_study(study), tmp_path / "out", Shard()), replace(request, **changes))
+    return sbatch_options(shlex.join(submission.command)), dict(re.findall(r"--(jobs|stack)=(\w+)", submission.script))
 
-    (on_cpu, _), (on_gpu, _), (stacked, script) = submit(), submit("--gpus", 1), submit("--gpus", 1, "--stack", 35)
+
+def test_a_task_asks_for_what_its_stack_or_its_cuda_libraries_need(tmp_path):
+    (on_cpu, _), (on_gpu, _) = prepared(tmp_path), prepared(tmp_path, gpus=1, stack=1)
+    stacked, study_options = prepared(tmp_path, gpus=1, stack=35)
     assert int(on_gpu["mem"][:-1]) > int(on_cpu["mem"][:-1]) + 1900
-    assert (stacked["array"], stacked["cpus-per-task"]) == ("0-25", "10") and "--stack=35" in script
+    assert (stacked["array"], stacked["cpus-per-task"], study_options["stack"]) == ("0-25", "10", "35")
     assert int(stacked["mem"][:-1]) > 35 * 700
+
+
+@pytest.mark.parametrize(
+    ("changes", "tasks", "stack_size"),
+    [
+        ({"gpus": 1}, 33, 27),
+        ({"gpus": 2}, 17, 53),
+        ({"gpus": 1, "jobs": 10}, 91, 10),
+        ({"sbatch_arguments": ["--gres=gpu:a100:1"]}, 33, 27),
+        ({"sbatch_arguments": ["-G", "1"]}, 33, 27),
+    ],
+)
+def test_a_task_with_a_gpu_makes_one_stack_of_its_runs_with_what_it_asked_for(changes, tasks, stack_size, tmp_path):
+    sbatch, options = prepared(tmp_path, **changes)
+    assert sbatch["array"] == f"0-{tasks - 1}"
+    cores, gpus = int(sbatch["cpus-per-task"]), tuple(map(str, range(changes.get("gpus", 1))))
+    node = Machine(tuple(range(cores)), cores, int(sbatch["mem"][:-1]) * 2**20, "gpu", gpus, 80 * 10**9)
+    plan = make_plan(load_study("table1"), tmp_path / "out", Shard(1, tasks))
+    jobs = int(options["jobs"]) if "jobs" in options else None
+    packing = pack(node, plan.unfinished_series(), plan.unfinished, jobs, parse_stack(options["stack"]))
+    assert (len(packing.slots), packing.stack_size, len(plan.unfinished)) == (1, stack_size, stack_size)
+
+
+def test_without_a_gpu_or_with_launchpad_runs_a_task_has_one_run(tmp_path):
+    launchpad = str(write_study(tmp_path, seeds=range(5), rest='runtime = "launchpad"'))
+    for (sbatch, options), tasks in ((prepared(tmp_path), "0-909"), (prepared(tmp_path, launchpad, gpus=1), "0-4")):
+        assert (sbatch["array"], options["jobs"]) == (tasks, "1")

@@ -20,6 +20,7 @@ from fewframes.launch.supervision.scratch import SharedFile
 
 ROW_IS_READY, MESSAGE_IS_READY = b"r", b"m"
 FRAMES_PER_REQUEST = 2  # A step's own, and the first of the next episode.
+RING_IS_FULL = "The replay's frames have outgrown their room on the device. Resume with FEWFRAMES_FRAMES=host."
 
 
 class Channels(NamedTuple):
@@ -54,6 +55,7 @@ class Layout(NamedTuple):
     spec: EnvSpec
     batch_size: int
     frames_on_device: bool
+    ring_frames: int  # Of each run, if they are on the device.
     replay_spec: ReplaySpec
     metric_names: list[str]
 
@@ -75,7 +77,6 @@ class Exchange:
             "requests": ((rows, 4), "int32"),
             "frames": ((FRAMES_PER_REQUEST, rows, math.prod(spec.frame_shape)), spec.observation_dtype),
             "frame_numbers": ((FRAMES_PER_REQUEST, rows), "int64"),
-            "oldest_needed": ((rows,), "int64"),
             **{f"batch {name}": ((rows, batch, *shape), dtype) for name, (shape, dtype) in sent.items()},
             "results": ((rows, batch + len(layout.metric_names)), "float32"),
             "observations": ((rows, 1, *shape), dtype),
@@ -97,7 +98,6 @@ class Exchange:
         # For each run: its new frames, whether to update, whether to act, and its evaluation episodes to act in.
         self.requests = arrays["requests"]
         self.frames, self.frame_numbers = arrays["frames"], arrays["frame_numbers"]
-        self.oldest_needed = arrays["oldest_needed"]
         self.batches = item.batch_type._make(arrays[f"batch {name}"] for name in sent)
         self.results = arrays["results"]  # A run's priorities, and then its metrics.
         self.observations, self.eval_observations = arrays["observations"], arrays["eval_observations"]

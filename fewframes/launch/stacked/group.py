@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from fewframes.agents.agent import Agent
-from fewframes.launch.stacked.exchange import Ask, Channels, Exchange, Layout
+from fewframes.launch.stacked.exchange import RING_IS_FULL, Ask, Channels, Exchange, Layout
 from fewframes.launch.stacked.members import Members, fail
 from fewframes.launch.supervision.job import Job
 from fewframes.learners.stacked import StackedPrograms, get_run
@@ -33,10 +33,7 @@ class Group:
         self._params_template = agent.params_template()
         self._eval_params = programs.zeros(self._params_template, layout.rows)
         self._states = programs.zeros(jax.eval_shape(agent.init, jax.random.PRNGKey(0)), layout.rows)
-        saved_frames = [job.saved_replay.get("frames", (0, 0)) for job, _ in runs]
-        self._capacity = max(
-            frame_ring.usual_capacity(settings, layout.spec), *(new - old for old, new in saved_frames)
-        )
+        self._capacity = layout.ring_frames
         self._frames = programs.frame_ring(layout.rows, self._capacity) if layout.frames_on_device else None
         loaded = {}
         for row, (job, channels) in enumerate(runs):
@@ -82,12 +79,12 @@ class Group:
         if (chosen := updating > 0).any():
             given = exchange.batches
             batches = given._replace(**{name: self._slots(getattr(given, name)) for name in programs.pixels_shapes})
-            with self._noting_compilation("update", self._capacity):
+            with self._noting_compilation("update"):
                 self._states, results = programs.update(self._states, self._frames, chosen, batches)
             unread.append((exchange.results, chosen, results))
         if (chosen := acting > 0).any():
             keys, observations = exchange.keys[:, :1], self._slots(exchange.observations)
-            with self._noting_compilation("act", self._capacity):
+            with self._noting_compilation("act"):
                 actions = programs.act(self._states, self._frames, chosen, keys, observations)
             unread.append((exchange.actions[:, :1], chosen, actions))
         # Each width has its own call, so that a run's arithmetic never depends on what the others ask for.
@@ -106,22 +103,10 @@ class Group:
     def _write_frames(self, index: int, chosen: np.ndarray) -> None:
         exchange = self._exchange
         numbers = exchange.frame_numbers[index]
-        if (needed := (numbers + 1 - exchange.oldest_needed)[chosen].max()) > self._capacity:
-            self._grow(frame_ring.grown_capacity(self._capacity, int(needed)))
         slots = np.where(chosen, numbers % self._capacity, self._capacity + 1).astype(np.int32)
-        with self._noting_compilation("write", self._capacity):
+        with self._noting_compilation("write"):
             # Copied, since a worker may have its answer, and refill its row, before the device has read it.
             self._frames = self._programs.write_frames(self._frames, slots, exchange.frames[index].copy())
-
-    def _grow(self, capacity: int) -> None:
-        """Moves every run's frames into a larger ring."""
-        oldest = self._exchange.oldest_needed.copy()[:, None]
-        numbers = np.hstack(
-            [oldest + (np.arange(capacity) - oldest) % capacity, np.full_like(oldest, frame_ring.BLANK)]
-        )
-        with self._noting_compilation("grow", capacity):
-            self._frames = self._programs.move_frames(self._frames, frame_ring.slots_of(numbers, self._capacity))
-        self._capacity = capacity
 
     @contextmanager
     def _noting_compilation(self, *program: Any) -> Iterator[None]:
@@ -145,7 +130,8 @@ class Group:
         if job.checkpoint is None or self._frames is None:
             return
         number, count = job.saved_replay["frames"]
-        self._exchange.oldest_needed[row] = number
+        if count - number > self._capacity:
+            raise RuntimeError(RING_IS_FULL)
         length = min(frame_ring.span_frames(job.spec), self._capacity)  # One shape, so one compilation.
         for span in frame_ring.read_frames(job.checkpoint / frame_ring.FILE_NAME, job.spec, count - number):
             slots = np.full(length, self._capacity + 1, np.int32)

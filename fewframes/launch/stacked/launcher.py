@@ -46,7 +46,7 @@ def _work(channels: Channels, job: Job, shared: SharedState, node: NodeState) ->
     jax.config.update("jax_platforms", "cpu")  # An environment that uses JAX must leave the device to the learner.
     if job.code.environment_plugins or job.code.environment_module:
         job.code.load()
-    link = Link(job.settings, channels, node)
+    link = Link(job, channels, node)
     monitor = NodeMonitor(shared, node)
     train_and_score(job.settings, job.folder, link.device_side, link.scored_policy(), job.start_step, monitor)
 

@@ -10,13 +10,14 @@ import jax
 import numpy as np
 
 from fewframes.agents.factory import make_agent
-from fewframes.config.games import is_gymnasium_id
 from fewframes.host.footprint import group_rows
+from fewframes.host.frame_counts import most_frames
 from fewframes.host.xla import compute_in_calling_thread
 from fewframes.launch.fingerprint import program_fingerprint
 from fewframes.launch.stacked.exchange import Channels, Layout
 from fewframes.launch.stacked.group import Group
 from fewframes.launch.stacked.members import fail
+from fewframes.launch.stacked.program_key import program_key
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import SharedFile
 from fewframes.learners.stacked import programs_on_local_devices
@@ -42,9 +43,7 @@ def sort_by_program(runs: Runs) -> list[Runs]:
     """The runs whose agents compute the same function, apart from those whose agents cannot be built."""
     by_settings: dict[Any, Runs] = defaultdict(list)
     for job, channels in runs:
-        shared = repr(sorted(job.settings.series_settings().items()))
-        from_game = is_gymnasium_id(job.settings.game), job.settings.curl_weight_on_game
-        by_settings[shared, job.spec, from_game, job.code.algorithm_plugins].append((job, channels))
+        by_settings[program_key(job.settings, job.spec, job.code)].append((job, channels))
     by_program: dict[Any, Runs] = defaultdict(list)
     for key, alike in by_settings.items():
         fingerprint = _fingerprinter(alike[0][0])
@@ -81,7 +80,10 @@ def _make_groups(runs: Runs, frames_on_device: bool, file: SharedFile) -> Iterat
         programs = programs_on_local_devices(agent, job.spec)
         batch = batch_template(agent.replay, job.spec, job.settings.batch_size)
         names = sorted(jax.eval_shape(agent.update, jax.eval_shape(agent.init, _KEY), batch)[2])
-        layout = Layout(file, 0, rows, job.spec, job.settings.batch_size, frames_on_device, agent.replay, names)
+        ring_frames = max(most_frames(job.settings, job.spec) for job, _ in runs)
+        layout = Layout(
+            file, 0, rows, job.spec, job.settings.batch_size, frames_on_device, ring_frames, agent.replay, names
+        )
         while runs:
             yield Group(runs[:rows], agent, programs, layout._replace(offset_bytes=file.size_bytes()), lock)
             runs = runs[rows:]

@@ -8,25 +8,27 @@ import numpy as np
 
 from fewframes.config.batch import ReplayBatch
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.settings import Settings
 from fewframes.evaluation.evaluator import ScoredPolicy
+from fewframes.host.frame_counts import usual_capacity
 from fewframes.launch.embedded.loop import DeviceSide
 from fewframes.launch.monitor import Activity
 from fewframes.launch.stacked.exchange import (
     FRAMES_PER_REQUEST,
     MESSAGE_IS_READY,
+    RING_IS_FULL,
     ROW_IS_READY,
     Ask,
     Channels,
     Exchange,
     Failure,
 )
+from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.node import RelayedError
 from fewframes.launch.supervision.shared_state import NodeState
 from fewframes.learners.probe import Reading
 from fewframes.learners.updater import Results
 from fewframes.reverb_tables.frame_archive import FrameArchive
-from fewframes.reverb_tables.frame_ring import FrameRing, usual_capacity
+from fewframes.reverb_tables.frame_ring import FrameRing
 
 _LOOK_UP_MILLISECONDS = 500
 
@@ -36,8 +38,8 @@ class Link:
 
     updates_per_dispatch = 1
 
-    def __init__(self, settings: Settings, channels: Channels, node: NodeState) -> None:
-        self._settings, self._channels, self._node = settings, channels, node
+    def __init__(self, job: Job, channels: Channels, node: NodeState) -> None:
+        self._job, self._channels, self._node = job, channels, node
         self._layout, self._row = self._receive()
         self._exchange = Exchange(self._layout)
         self._batch = [rows[self._row] for rows in self._exchange.batches]
@@ -50,7 +52,7 @@ class Link:
         frames = (
             FrameArchive(spec, self._add_frame)
             if self._layout.frames_on_device
-            else FrameRing(usual_capacity(self._settings, spec), spec)
+            else FrameRing(usual_capacity(self._job.settings, spec), spec, self._job.run_path)
         )
         return DeviceSide(self, self._act, frames, self._layout.replay_spec)
 
@@ -77,11 +79,12 @@ class Link:
         return self._ask(Ask.POLICY)
 
     def _add_frame(self, number: int, frame: np.ndarray, oldest_needed: int) -> None:
+        if number - oldest_needed >= self._layout.ring_frames:
+            raise RuntimeError(RING_IS_FULL)
         if self._waiting_frames == FRAMES_PER_REQUEST:
             self._request()
         exchange, place = self._exchange, (self._waiting_frames, self._row)
         exchange.frames[place], exchange.frame_numbers[place] = frame.reshape(-1), number
-        exchange.oldest_needed[self._row] = oldest_needed
         self._waiting_frames += 1
 
     def _results(self) -> tuple[np.ndarray, dict[str, Any]]:

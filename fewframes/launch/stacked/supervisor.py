@@ -87,7 +87,7 @@ class StackSupervisor:
             supervisor_pid=os.getpid(),
         )
         (path := scratch / "stack.json").write_text(stack.model_dump_json(), encoding="utf-8")
-        variables = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.92"} | dict(environment_for(jobs[0]))
+        variables = environment_for(jobs[0])
         descriptors = [stack.exchanges.descriptor]
         descriptors += [number for one in self._members.values() for number in one.watch.inherited_descriptors]
         module = "fewframes.launch.stacked.launcher"

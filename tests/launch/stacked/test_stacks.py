@@ -79,7 +79,6 @@ def test_a_stack_of_other_ratios_and_an_evicting_replay_stops_cleanly_and_ends_a
     tmp_path, monkeypatch, frames, optimized
 ):
     monkeypatch.setenv("FEWFRAMES_FRAMES", frames)
-    # Episodes this short outgrow the ring that is first made for the frames.
     changes = {"steps": 1200, "replay_capacity_steps": 100, "updates_per_step": 0.25, "checkpoint_every_steps": 0}
     changes |= {"torso": "auto", "eval_every_steps": 400, "epsilon_end": 0.3}
     call = write_study(tmp_path, ["dqn"], ["MinAtar/Breakout-v0"], range(3), **changes)
