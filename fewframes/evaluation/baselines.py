@@ -6,7 +6,7 @@ from statistics import fmean
 
 from fewframes.config.games import Baselines
 from fewframes.config.settings import Settings
-from fewframes.environments import make_environment, needs_own_process
+from fewframes.environments import exact_spec, make_environment, needs_own_process
 from fewframes.environments.environment import Environment
 from fewframes.evaluation.episodes import EvaluationEpisode
 
@@ -32,9 +32,8 @@ def mean_return_without_learning(
 
 
 def measure_baselines(settings: Settings, budget_steps: int) -> Baselines:
-    with closing(make_environment(settings, in_own_process=needs_own_process(settings))) as environment:
-        random, *constant = (
-            mean_return_without_learning(environment, settings.seed, budget_steps, action)
-            for action in (None, *range(environment.spec.num_actions))
-        )
-    return Baselines(random, max(constant))
+    def measure(action: int | None) -> float:
+        with closing(make_environment(settings, in_own_process=needs_own_process(settings))) as environment:
+            return mean_return_without_learning(environment, settings.seed, budget_steps, action)
+
+    return Baselines(measure(None), max(map(measure, range(exact_spec(settings).num_actions))))

@@ -157,6 +157,8 @@ def test_a_plugins_options_are_typed_settings_and_touch_no_other_algorithm():
     ("algorithm", "changes", "phrase"),
     [
         ("rainbow", {"noisy": False}, "never explores"),
+        ("dqn", {"epsilon_decay_steps": 246_000}, "ends at epsilon 0.6"),
+        ("dqn", {"target_period_updates": 100_000}, "target network is never updated"),
         ("dqn", {"num_atoms": 11}, "num_atoms has no effect without head=categorical"),
         ("dqn", {"act_with_target": True}, "act_with_target has no effect"),
         ("dqn", {"spr_steps": 3}, "spr_steps has no effect without spr_weight"),

@@ -1,60 +1,65 @@
+"""An ALE id gets the protocol that it names, or is refused."""
+
 import pytest
 
 import fewframes
+from fewframes.config.errors import InputError
 from fewframes.launch.request import make_request
 from fewframes.study.file import load_study
-from fewframes.study.plan import Shard, make_plan
-from fewframes.study.summary import headline
 
 
-def request(game, folder, regime=None, **overrides):
-    return make_request("dqn", game, regime, folder, (), overrides, {"runtime": "embedded"}, None)
+def sticky(game, folder, regime=None, **overrides):
+    request = make_request("dqn", game, regime, folder, (), overrides, {"runtime": "embedded"}, None)
+    assert (request.settings.game, request.notices) == ("pong", [])
+    return request.settings.sticky_actions
+
+
+def study(folder, games, ending=""):
+    (folder / "s.toml").write_text(f'algorithms = ["dqn"]\ngames = {games}\nseeds = [0]\n{ending}')
+    (series,) = load_study(str(folder / "s.toml")).series.values()
+    return [on_game.settings.sticky_actions for on_game in series.by_game.values()]
 
 
 @pytest.mark.parametrize(
-    ("game", "sticky", "frame_skip"),
+    ("game", "expected"),
     [
-        ("ALE/Pong-v5", True, False),
-        ("ale_py:ALE/Pong-v5", True, False),
-        ("ALE/Pong", True, False),
-        ("PongNoFrameskip-v0", True, False),
-        ("PongDeterministic-v0", True, False),
-        ("Pong-v0", True, True),
-        ("Pong-v4", False, True),
-        ("PongNoFrameskip-v4", False, False),
-        ("PongDeterministic-v4", False, False),
-        ("Pong", False, False),
+        ("ALE/Pong-v5", True),
+        ("ale_py:ALE/Pong-v5", True),
+        ("ALE/Pong", True),
+        ("PongNoFrameskip-v0", True),
+        ("PongDeterministic-v0", True),
+        ("PongNoFrameskip-v4", False),
+        ("PongDeterministic-v4", False),
+        ("Pong", False),
     ],
 )
-def test_an_id_names_only_the_game_and_one_line_says_what_else_it_means(game, sticky, frame_skip, tmp_path):
-    asked = request(game, tmp_path)
-    assert asked.settings == request("pong", tmp_path).settings
-    assert len(asked.notices) == (sticky or frame_skip)
-    line = "".join(asked.notices)
-    assert ("sticky_actions=true" in line, "frame skip" in line) == (sticky, frame_skip)
+def test_an_id_says_whether_actions_are_sticky(game, expected, tmp_path):
+    assert sticky(game, tmp_path) is expected
 
 
-@pytest.mark.parametrize("choice", ["true", "false"])
-def test_nothing_is_said_of_a_setting_that_the_user_chose(choice, tmp_path):
-    assert request("ALE/Pong-v5", tmp_path, **{"sticky-actions": choice}).notices == []
+@pytest.mark.parametrize("game", ["Pong-v0", "Pong-v4", "SpaceInvadersDeterministic-v4"])
+def test_another_frame_skip_is_refused(game, tmp_path):
+    with pytest.raises(InputError, match="frame skip"):
+        sticky(game, tmp_path, sticky_actions=True)
 
 
-def test_the_line_follows_the_regimes_protocol(tmp_path):
-    assert request("ALE/Pong-v5", tmp_path, "minatar-20k").notices == []
-    assert "sticky_actions=false" in request("PongNoFrameskip-v4", tmp_path, "minatar-20k").notices[0]
+def test_a_setting_wins_over_the_id_and_the_id_over_the_regime(tmp_path):
+    assert sticky("ALE/Pong-v5", tmp_path, **{"sticky-actions": "false"}) is False
+    assert sticky("PongNoFrameskip-v4", tmp_path, "minatar-20k") is False
+    assert sticky("pong", tmp_path, "minatar-20k") is True
 
 
-def test_other_environments_versions_mean_no_such_thing(tmp_path):
-    assert request("MountainCar-v0", tmp_path).notices == []
+def test_the_games_of_a_study_share_one_protocol(tmp_path):
+    assert study(tmp_path, ["ALE/Pong-v5", "ALE/Qbert-v5"]) == [True, True]
+    assert study(tmp_path, ["ALE/Pong-v5", "qbert"], "[set]\nsticky_actions = false") == [False, False]
+    with pytest.raises(InputError, match="ALE/Pong-v5 has sticky actions and qbert has none"):
+        study(tmp_path, ["ALE/Pong-v5", "qbert"])
 
 
-@pytest.mark.parametrize(("ending", "lines"), [("", 1), ("[set]\nsticky_actions = false", 0)])
-def test_a_study_says_it_once(ending, lines, tmp_path):
-    file = tmp_path / "s.toml"
-    file.write_text(f'algorithms = ["dqn", "c51"]\ngames = ["ALE/Pong-v5", "ALE/Qbert-v5"]\nseeds = [0]\n{ending}')
-    assert headline(make_plan(load_study(str(file)), tmp_path / "out", Shard())).count("sticky_actions=true") == lines
+def test_make_environment_follows_the_id_too():
+    def frames(game, **settings):
+        environment = fewframes.make_environment(game, **settings)
+        environment.reset(seed=0)
+        return [environment.step(2 + step % 2)[0].tobytes() for step in range(40)]
 
-
-def test_make_environment_warns_too():
-    with pytest.warns(UserWarning, match="ALE/Pong-v5 means sticky actions"):
-        fewframes.make_environment("ALE/Pong-v5")
+    assert frames("ALE/Pong-v5") == frames("pong", sticky_actions=True) != frames("pong")

@@ -211,10 +211,12 @@ def test_minatar_trains_through_launchpad_and_is_recorded(tmp_path):
 GLOBAL_STREAM = """
 import os, pathlib, gymnasium, numpy
 from gymnasium.envs.classic_control import CartPoleEnv
-def make():
-    pathlib.Path(__file__).with_name(f"draw-{os.getpid()}").write_text(str(numpy.random.random()))
-    return CartPoleEnv()
-gymnasium.register("Drawing-v0", make)
+class Drawing(CartPoleEnv):
+    def reset(self, **arguments):
+        if not (path := pathlib.Path(__file__).with_name(f"draw-{os.getpid()}")).exists():
+            path.write_text(str(numpy.random.random()))
+        return super().reset(**arguments)
+gymnasium.register("Drawing-v0", Drawing)
 """
 
 
