@@ -99,13 +99,19 @@ def test_embedded_and_then_scored_again_and_recorded(folder):
     for name, run in runs.items():
         assert fewframes.evaluate(run.path, plugins=[ODD])["returns"] == right_returns(name), name
         done = cli("play", run.path, "--plugin", ODD, "--video", f"{name}.gif", "--seconds", 6)
-        assert f"Scored {min(right_returns(name)[0], 60 if name == 'LongLimit' else 1e9):,g} " in done.stdout, done.stderr
+        assert f"Scored {min(right_returns(name)[0], 60 if name == 'LongLimit' else 1e9):,g} " in done.stdout, (
+            done.stderr
+        )
         picture = Image.open(folder / f"{name}.gif").convert("RGB")
         assert (picture.size, picture.getpixel((0, 0))) == ((320, 160), (200, 200, 200)), name
     # Another seed picks other episodes, of the same environment.
-    assert fewframes.evaluate(runs["GlobalDraws"].path, plugins=[ODD], seed=4)["returns"] == right_returns("GlobalDraws", 4)
+    assert fewframes.evaluate(runs["GlobalDraws"].path, plugins=[ODD], seed=4)["returns"] == right_returns(
+        "GlobalDraws", 4
+    )
     assert right_returns("GlobalDraws", 4) != right_returns("GlobalDraws")
-    assert fewframes.evaluate(runs["DrawnWhenMade"].path, plugins=[ODD], seed=4)["returns"] == right_returns("DrawnWhenMade")
+    assert fewframes.evaluate(runs["DrawnWhenMade"].path, plugins=[ODD], seed=4)["returns"] == right_returns(
+        "DrawnWhenMade"
+    )
 
 
 def test_baselines(folder):

@@ -142,7 +142,17 @@ class Endless(Plain):
     length = float("inf")
 
 
-for kind in (Plain, GlobalDraws, DrawnWhenMade, OneSimulator, OneAtATime, EditsAction, ReadsFile, ArrayReward, Remembers):
+for kind in (
+    Plain,
+    GlobalDraws,
+    DrawnWhenMade,
+    OneSimulator,
+    OneAtATime,
+    EditsAction,
+    ReadsFile,
+    ArrayReward,
+    Remembers,
+):
     gymnasium.register(f"{kind.__name__}-v0", kind)
 gymnasium.register("OneObject-v0", OneObject.get)
 gymnasium.register("Endless-v0", Endless)
