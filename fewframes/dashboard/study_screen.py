@@ -21,12 +21,8 @@ from fewframes.runs.verdict import TROUBLE, WORKING
 
 _MOST_TROUBLES = 10
 _LEAST_GAME_WIDTH = 12
-_LEGEND = (
-    "Cells: mean normalized score (* raw), then (seeds counted/planned).\n"
-    "Until a seed counts, how far it has trained. > running, ! trouble"
-)
-_NO_SCORE = "No ranking yet: it starts when all series of a budget have a score on one game."
-_NO_SCALE = "No ranking: no game has a normalized score of every series of a budget."
+_LEGEND = "Cells: mean normalized score (seeds scored/planned), or else the share trained.\n> running   ! trouble"
+_RAW_LEGEND = "   * raw: no reference score, or none beats random play"
 
 
 def study_screen(study: StudyView, options: ConsoleOptions) -> Iterator[RenderableType]:
@@ -50,10 +46,7 @@ def _standings(study: StudyView) -> Iterator[RenderableType]:
     for row in study.series:
         by_budget[row.budget].append(row)
     if not any(row.compared_games for row in study.series):
-        has_ended = not any(run.state in ("waiting", *WORKING) for run in study.runs)
-        yield Text(
-            _NO_SCALE if has_ended and any(run.mean_return is not None for run in study.runs) else _NO_SCORE, "dim"
-        )
+        yield Text("No ranking until all series of a budget have a normalized score on one game.", "dim")
     else:
         yield Text(f"{study.scale.capitalize()} scores, sorted by IQM. `report` tests the order.")
         for budget, rows in sorted(by_budget.items()):
@@ -65,7 +58,9 @@ def _standings(study: StudyView) -> Iterator[RenderableType]:
                 yield Text.assemble("\n", (title, "bold"), f", over {scope}")
                 yield _table(rows)
             else:
-                yield Text.assemble("\n", (title, "bold"), (": no game has a score of every series", "dim"))
+                yield Text.assemble(
+                    "\n", (title, "bold"), (": no ranking until all have a normalized score on one game", "dim")
+                )
     if any(row.release for row in study.series):
         yield Text("Each release of an environment is ranked apart. --pool-releases pools them.", "yellow")
     if study.differing_protocol:
@@ -146,7 +141,8 @@ def _grid(study: StudyView, width: int) -> Iterator[Text]:
     longest_game = max(map(cell_len, games), default=0)
     # Atari's names may be cut short. Gymnasium's ids may differ only in their last character.
     least_width = longest_game if any(map(is_gymnasium_id, study.games)) else min(longest_game, _LEAST_GAME_WIDTH)
-    yield Text(f"\n{_LEGEND}", "dim")
+    has_raw = any(run.mean_return is not None and run.normalized is None for run in study.runs)
+    yield Text(f"\n{_LEGEND}{_RAW_LEGEND if has_raw else ''}", "dim")
     for index, block in enumerate(_blocks(columns, width - least_width)):
         spare = width - longest_game - sum(column[0].cell_len for column in block)
         gap = min(3, max(1, spare // len(block)))

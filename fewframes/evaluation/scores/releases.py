@@ -53,9 +53,20 @@ def _labels(runs: Sequence[Run]) -> tuple[str, dict[tuple[str, str], str]]:
                 if place == len(parts):
                     parts.append({})
                 parts[place][game] = release
-    names = [", ".join(sorted({release or UNRECORDED for release in part.values()})) for part in parts]
+    brief = _without_shared_packages({release for part in parts for release in part.values()})
+    names = [", ".join(sorted({brief[release] for release in part.values()})) for part in parts]
     labels = {played: name for name, part in zip(names, parts, strict=True) for played in part.items()}
     return names[0] if names else "", labels
+
+
+def _without_shared_packages(releases: set[str]) -> dict[str, str]:
+    """Each release by what tells it from the others: `shop 1.0`, if all have `gymnasium 1.4.0` as well."""
+    packages = {release: release.split(", ") for release in releases - {""}}
+    brief = {"": UNRECORDED}
+    for release, own in packages.items():
+        telling = [package for package in own if any(package not in other for other in packages.values())]
+        brief[release] = ", ".join(telling) or release
+    return brief
 
 
 def _releases_by_game(runs: Sequence[Run]) -> dict[str, set[str]]:
@@ -68,7 +79,8 @@ def release_sentences(scores: Scores) -> Iterator[str]:
     by_game = _releases_by_game([run for series in trained for run in series.all_runs()])
     mixed = sorted(game for game, releases in by_game.items() if len(releases) > 1)
     for games in grouped(mixed, lambda game: frozenset(by_game[game])):
-        known, where = sorted(by_game[games[0]] - {""}), listed(games, most=8)
+        brief = _without_shared_packages(by_game[games[0]])
+        known, where = sorted(brief[release] for release in by_game[games[0]] - {""}), listed(games, most=8)
         if len(known) == 1:
             yield f"Older runs on {where} did not record the environment's release. They count as runs on {known[0]}."
         elif len({series.release for series in trained if games[0] in series.runs}) == 1:

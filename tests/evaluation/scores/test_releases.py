@@ -15,7 +15,8 @@ SHOP = "Shop-v0"
 
 
 def write_shop(folder, algorithm, seed, score, version, random=0):
-    extra = {"game": SHOP, "environment_module": "shop", "environment_packages": version and {"shop": version}}
+    packages = version and {"gymnasium": "1.4.0", "shop": version}
+    extra = {"game": SHOP, "environment_module": "shop", "environment_packages": packages}
     return write_run(folder, algorithm, "CartPole-v1", seed, score, regime="control", random=random, extra=extra)
 
 
