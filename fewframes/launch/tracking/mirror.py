@@ -1,86 +1,144 @@
 """One run's record in Weights & Biases: its settings, its curves and its final score."""
 
 import hashlib
+import shutil
+import uuid
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import wandb
 from filelock import FileLock, Timeout
 
 from fewframes.config.games import folder_name
-from fewframes.runs.files import read_json, write_json
+from fewframes.launch.tracking.history import extend_history
+from fewframes.runs.files import read_rows, write_rows
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import RunReader, RunRecord
 from fewframes.runs.run_config import RunConfig
-from fewframes.runs.tensorboard import plotted_values
 from fewframes.runs.verdict import TROUBLE, WORKING
+
+OFFLINE = "offline"
+
+
+class RowsMissingError(Exception):
+    pass
 
 
 class RunMirror:
-    def __init__(self, folder: RunFolder, project: str) -> None:
-        self._folder, self._project, self._reader = folder, project, RunReader(folder)
-        # The last step that was logged of each kind of row, by project. A resumed run goes on from there.
-        self._sent_path = folder.path / "wandb" / "sent.json"
-        self._lock = FileLock(folder.path / "wandb" / ".lock")
-        self._run: wandb.Run | None = None
-        self._run_id: str | None = None
+    """`destination` is OFFLINE, or names a server. Rows that have reached one say nothing about another."""
+
+    def __init__(self, folder: RunFolder, project: str, destination: str) -> None:
+        self._folder, self._project, self._destination, self._reader = folder, project, destination, RunReader(folder)
+        self._files = folder.path / "wandb"
+        self._lock = FileLock(self._files / ".lock")  # Held for as long as a session is open.
+        self._session: wandb.Run | None = None
+        self._id = ""
+        self._rows_logged = 0
         self._is_complete = False
 
-    def update(self, is_last: bool) -> bool:
-        """Logs the new rows. The record is open only while the run works, since a study has many.
+    @property
+    def is_open(self) -> bool:
+        return self._session is not None
 
-        Returns whether there were any.
+    def update(self, is_last: bool) -> bool:
+        """Logs the new rows, and returns whether it got any further. After an error it can be called again.
+
+        A session is open only while the run works, since a study has many.
         """
         if self._is_complete or not (record := self._reader.read()).config:
             return False
-        if self._run and record.config.run_id != self._run_id:  # Another run has taken the path.
-            self._run.finish(exit_code=1)
-            self._run = None
-        self._run_id = record.config.run_id
+        run_id = record.config.run_id or uuid.uuid5(uuid.NAMESPACE_URL, self._folder.path.as_uri()).hex
+        if run_id != self._id:  # Another run has taken the path.
+            self._abandon_session()
+            self._id = run_id
         try:
             self._lock.acquire(blocking=False)
         except Timeout:  # Another study in the same folder is sending it.
             return False
         try:
-            by_project = read_json(self._sent_path) if self._sent_path.exists() else {}
-            has_news = self._send(record, record.config, by_project.setdefault(self._project, {}))
-            if self._run and (is_last or record.verdict.condition not in WORKING):
-                self._run.summary["condition"] = record.verdict.condition
-                self._run.finish(exit_code=int(record.verdict.condition in TROUBLE))
-                self._run = None
-            if has_news:  # After `finish`, which waits for the upload, so that a final score is never lost.
-                write_json(self._sent_path, by_project)
+            has_progressed = self._send(record, record.config, is_last)
+        except Exception:
+            self._abandon_session()
+            raise
         finally:
-            self._lock.release()
+            if not self._session:
+                self._lock.release(force=True)
         self._is_complete = record.final is not None
-        return has_news
+        return has_progressed
 
-    def _send(self, record: RunRecord, config: RunConfig, sent: dict[str, int]) -> bool:
-        # The final row waits until the run counts as finished, so that the final score goes with it.
-        evaluations = [row for row in self._folder.evaluation_rows() if record.final or not row["final"]]
-        new = [
-            (kind, row)
-            for kind, rows in (("train", self._folder.training_rows()), ("evaluation", evaluations))
-            for row in rows
-            if row["step"] > sent.get(kind, -1)
-        ]
-        if not new:
+    def _send(self, record: RunRecord, config: RunConfig, is_last: bool) -> bool:
+        history = extend_history(self._files / f"history-{self._id}.jsonl", record, self._project)
+        if not self._session and len(history) == self._rows_delivered():
             return False
-        run = self._run = self._run or self._open(config)
-        for kind, row in sorted(new, key=lambda pair: pair[1]["step"]):
-            run.log({"step": row["step"]} | plotted_values(kind, row))
-            sent[kind] = row["step"]
-        if final := record.final:
-            run.summary.update({"final_score": final.mean_return, "final_human_normalized": final.human_normalized})
+        session = self._session or self._open(config)
+        new, self._rows_logged = history[self._rows_logged :], max(self._rows_logged, len(history))
+        for row in new:
+            session.log(row)
+        if record.verdict.condition in WORKING and not is_last:
+            return bool(new)
+
+        session_folder, rows_before = Path(session.dir).parent.name, session.starting_step
+        self._finish(session, record)
+        if self._destination != OFFLINE and rows_before < len(history):
+            # The client reports no upload that the server refused, so the server is asked.
+            self._finish(self._open(config), record)
+            if self._rows_logged < len(history):
+                raise RowsMissingError(
+                    f"the server has {self._rows_logged} of {len(history)} rows of {self._folder.path}"
+                )
+        self._record_delivery(len(history), session_folder if self._destination == OFFLINE else None)
         return True
+
+    def _finish(self, session: wandb.Run, record: RunRecord) -> None:
+        if final := record.final:
+            session.summary.update({"final_score": final.mean_return, "final_human_normalized": final.human_normalized})
+        session.summary["condition"] = record.verdict.condition
+        self._session = None
+        session.finish(exit_code=int(record.verdict.condition in TROUBLE))
+
+    def _abandon_session(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            with suppress(Exception):
+                session.finish(exit_code=1)
+
+    @property
+    def _deliveries_path(self) -> Path:
+        return self._files / f"deliveries-{self._id}.jsonl"
+
+    def _rows_delivered(self) -> int:
+        for delivery in read_rows(self._deliveries_path):
+            if (delivery["project"], delivery["destination"]) == (self._project, self._destination):
+                return int(delivery["rows"])
+        return 0
+
+    def _record_delivery(self, rows: int, offline_folder: str | None) -> None:
+        """Also deletes the client's folders that this delivery outdates. Synced later, they would undo part of it."""
+        deliveries = [
+            delivery
+            for delivery in read_rows(self._deliveries_path)
+            if delivery["project"] != self._project or delivery["destination"] not in (self._destination, OFFLINE)
+        ]
+        deliveries.append(
+            {"project": self._project, "destination": self._destination, "rows": rows, "folder": offline_folder}
+        )
+        for folder in self._files.glob(f"*run-*-{self._id}*"):
+            if all(folder.name != delivery["folder"] for delivery in deliveries):
+                shutil.rmtree(folder, ignore_errors=True)
+        for link in self._files.iterdir():
+            if link.is_symlink() and not link.exists():
+                link.unlink()
+        write_rows(self._deliveries_path, deliveries)
 
     def _open(self, config: RunConfig) -> wandb.Run:
         settings, (entity, _, project) = config.settings, self._project.rpartition("/")
         series_id = hashlib.sha256(config.series_key.encode()).hexdigest()[:6]
         described: dict[str, Any] = settings.flat() | {"series": config.label}
-        run = wandb.init(
+        self._session = session = wandb.init(
             entity=entity or None,
             project=project,
-            id=config.run_id,
+            id=self._id,
             resume="allow",
             reinit="create_new",
             name=f"{config.label} {settings.game} seed {settings.seed}",
@@ -89,7 +147,12 @@ class RunMirror:
             config=described,
             dir=self._folder.path,
             # This process's output, code and load say nothing about the run's.
-            settings=wandb.Settings(console="off", disable_git=True, x_disable_meta=True, x_disable_stats=True),
+            settings=wandb.Settings(
+                console="off", disable_git=True, x_disable_meta=True, x_disable_stats=True, symlink=False
+            ),
         )
-        run.define_metric("*", step_metric="step")  # The client's own step could not go back for a late evaluation.
-        return run
+        # The client's own step could not go back for a late evaluation. It counts rows instead, and so tells how many
+        # the server has. Offline it is 0, and the session gets them all.
+        session.define_metric("*", step_metric="step")
+        self._rows_logged = session.starting_step
+        return session

@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -13,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fewframes.config.errors import InputError
-from fewframes.launch.supervision.process_environment import python_path
+from fewframes.host.own_python import python_module
 from fewframes.runs.files import read_tail
 from fewframes.runs.folder import RunFolder
 
@@ -40,14 +39,15 @@ class Tracker:
         with TemporaryDirectory(prefix="fewframes-wandb-", ignore_cleanup_errors=True) as scratch:
             request, log_path = Path(scratch, "runs.json"), Path(scratch, "log")
             request.write_text(json.dumps([str(folder.path.absolute()) for folder in folders]), encoding="utf-8")
+            command, variables = python_module(__package__, self._project, request, os.getpid())
             with log_path.open("wb") as log:
+                # In the user's working folder, where `wandb offline` and `wandb disabled` store their choice.
                 process = subprocess.Popen(
-                    [sys.executable, "-m", __package__, self._project, str(request), str(os.getpid())],
+                    command,
                     stdin=subprocess.PIPE,  # Its end tells the process to finish, even if this one is killed.
                     stdout=log,
                     stderr=log,
-                    cwd=scratch,
-                    env={"WANDB_SILENT": "true"} | os.environ | {"PYTHONPATH": python_path()},
+                    env={"WANDB_SILENT": "true"} | variables,
                     start_new_session=True,
                 )
             try:
@@ -56,7 +56,7 @@ class Tracker:
                 if problem := _end(process, request, log_path):
                     say(
                         f"Warning: Weights & Biases may lack some rows. {problem} No run was affected. The same "
-                        "command sends what is left, and `wandb sync RUN/wandb/*run-*` what was still on its way."
+                        "command sends what is left."
                     )
 
 
