@@ -15,7 +15,7 @@ class SeriesNames(NamedTuple):
 
 
 def name_series(configs: Mapping[RunKey, RunConfig | None], releases: Mapping[RunKey, str]) -> SeriesNames:
-    """A run without a config, such as one that has not begun, goes with the first series of its folder."""
+    """A run without a config, such as one that has not begun, goes with a series of its folder that has its game."""
     stored = {run: config for run, config in configs.items() if config}
     stored = dict(zip(stored, with_known_modules(list(stored.values())), strict=True))
     series_by_folder: dict[str, dict[str, RunConfig]] = defaultdict(dict)
@@ -28,8 +28,11 @@ def name_series(configs: Mapping[RunKey, RunConfig | None], releases: Mapping[Ru
         for key, qualifier in zip(series, telling_settings(definitions), strict=True):
             names.setdefault(key, (folder, qualifier))
 
+    on_game = {(run.series, run.game): config.series_key for run, config in reversed(stored.items())}
+
     def name_of(run: RunKey) -> str:
-        key = stored[run].series_key if run in stored else next(iter(series_by_folder.get(run.series, ())), "")
+        first_of_folder = next(iter(series_by_folder.get(run.series, ())), "")
+        key = stored[run].series_key if run in stored else on_game.get((run.series, run.game), first_of_folder)
         return with_additions(*names.get(key, (run.series, "")), releases.get(run, ""))
 
     mixed_folders = [folder for folder, series in series_by_folder.items() if len(series) > 1]

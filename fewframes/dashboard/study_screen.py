@@ -12,7 +12,8 @@ from rich.text import Text
 from fewframes.config.games import is_gymnasium_id
 from fewframes.config.names import printable
 from fewframes.config.wording import counted, format_duration, listed, short_number
-from fewframes.dashboard.study_view import Budget, Member, Standing, StudyView
+from fewframes.dashboard.standings import Budget, Standing
+from fewframes.dashboard.study_view import Member, StudyView
 from fewframes.dashboard.text import HEADING, STYLES, progress_line
 from fewframes.evaluation.namesakes import divergence_mark, with_additions
 from fewframes.runs.learning_warnings import WarnedRun, group_warnings
@@ -42,16 +43,16 @@ def study_screen(study: StudyView, options: ConsoleOptions) -> Iterator[Renderab
 
 def _standings(study: StudyView) -> Iterator[RenderableType]:
     """A table for each budget. Looking again and again would break a test's level, so it names no leader."""
-    by_budget = defaultdict(list)
+    rankings = defaultdict(list)
     for row in study.series:
-        by_budget[row.budget].append(row)
+        rankings[row.budget, tuple(row.compared_games)].append(row)
     if not any(row.compared_games for row in study.series):
         yield Text("No ranking until all series of a budget have a normalized score on one game.", "dim")
     else:
         yield Text(f"{study.scale.capitalize()} scores, sorted by IQM. `report` tests the order.")
-        for budget, rows in sorted(by_budget.items()):
-            title = _budget_title(budget, by_budget)
-            if games := rows[0].compared_games:
+        for (budget, games), rows in sorted(rankings.items()):
+            title = _budget_title(budget, (other for other, _ in rankings))
+            if games:
                 scope = counted(len(study.games), "game")
                 if len(games) < len(study.games):
                     scope = f"the {len(games)} of {scope} on which all have a score"

@@ -5,16 +5,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import BaseModel
 
 from fewframes.config.games import human_normalized
 from fewframes.config.limits import MAX_RUNS
-from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import PROTOCOL
-from fewframes.config.sweep_labels import SweepPoint
 from fewframes.dashboard.series_names import name_series
+from fewframes.dashboard.standings import Standing, find_budgets, find_standings
 from fewframes.evaluation.scales import BEST_SERIES_SCALE_NAME, HUMAN_SCALE, is_atari_game
 from fewframes.runs.diagnostics import read_first_and_recent
 from fewframes.runs.files import Cached
@@ -45,35 +44,6 @@ class Member(BaseModel):
     diverged_at_steps: list[int] = []
     episodes_cut_by_cap: int = 0
     warnings: list[LearningWarning] = []
-
-
-class Budget(NamedTuple):
-    """What the series of one ranking share. `release` is empty unless some game was played on several."""
-
-    release: str
-    total_steps: int
-    regime: str
-
-
-class Standing(BaseModel):
-    """One series, over the games on which every series of its budget has a score. `runs` counts those scores."""
-
-    series: str
-    total_steps: int
-    regime: str
-    release: str
-    compared_games: list[str]
-    runs: int
-    diverged_runs: int
-    iqm: float | None = None
-    iqm_low: float | None = None  # Of its 95% interval, where there are enough runs for one.
-    iqm_high: float | None = None
-    median: float | None = None
-    mean: float | None = None
-
-    @property
-    def budget(self) -> Budget:
-        return Budget(self.release, self.total_steps, self.regime)
 
 
 class StudyView(BaseModel):
@@ -173,7 +143,7 @@ class StudyWatcher:
         runs = list(members.values())
         counts = Counter(run.state for run in runs)
         games = list(dict.fromkeys(run.game for run in runs))
-        standings = _standings(members, _budgets(members, records, releases), counted, games)
+        standings = find_standings(members, find_budgets(members, records, releases), counted, games)
         settings = [record.config.settings for record in records.values() if record.config]
         return StudyView(
             path=str(self._folder.path),
@@ -225,49 +195,6 @@ def _releases(records: dict[RunKey, RunRecord], counted: dict[RunKey, "Counted"]
         if record.config:
             releases[key] = of_played.get((key.game, record.config.environment_release), releases[key])
     return releases
-
-
-def _budgets(
-    members: dict[RunKey, Member], records: dict[RunKey, RunRecord], releases: dict[RunKey, str]
-) -> dict[str, Budget]:
-    """By series. One that has not begun has the regime in its name, or else that of another with as many steps."""
-    budgets: dict[str, Budget] = {}
-    for key, member in members.items():
-        if config := records[key].config:
-            budgets.setdefault(member.series, Budget(releases[key], member.total_steps, config.settings.regime))
-    regime_of_steps = {budget.total_steps: budget.regime for budget in budgets.values()}
-    for key, member in members.items():
-        named = (part for part in key.series.split("@")[1:] if part in REGIMES)
-        regime = next(named, regime_of_steps.get(member.total_steps, ""))
-        budgets.setdefault(member.series, Budget(releases[key], member.total_steps, regime))
-    return {member.series: budgets[member.series] for member in members.values()}
-
-
-def _standings(
-    members: dict[RunKey, Member], budgets: dict[str, Budget], counted: dict[RunKey, "Counted"], games: list[str]
-) -> list[Standing]:
-    scored = Counter((run.series, run.game) for run in members.values() if run.normalized is not None)
-    diverged = Counter(run.series for run in members.values() if run.diverged_at_steps)
-    series = {run.series: counted[key].series for key, run in members.items() if run.normalized is not None}
-    rivals = defaultdict(list)
-    for name, budget in budgets.items():
-        rivals[budget].append(name)
-    standings = {}
-    for budget, names in rivals.items():
-        compared = [game for game in games if all(scored[name, game] for name in names)]
-        figures = {}
-        if compared:
-            from fewframes.dashboard.scoring import aggregates
-
-            points = {name: SweepPoint.parse(series[name].label) for name in names}
-            tried = Counter(point.base for point in points.values() if point.values)
-            for name, point in points.items():
-                figures[name] = aggregates(series[name], compared, best_of=tried[point.base] if point.values else 1)
-        for name in names:
-            counts = {"runs": sum(scored[name, game] for game in compared), "diverged_runs": diverged[name]}
-            fields = {"series": name, "compared_games": compared} | budget._asdict() | counts | figures.get(name, {})
-            standings[name] = Standing.model_validate(fields)
-    return [standings[name] for name in budgets]
 
 
 def _seconds_left(runs: list[Member]) -> float | None:

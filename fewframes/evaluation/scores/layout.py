@@ -112,7 +112,7 @@ def _game_column(row: Row) -> int | None:
 def _declared_games(rows: list[Row], known: GameNames) -> list[Cell]:
     """The Gymnasium ids that stand where the header puts games: under `game`, or else beside `algorithm`."""
     top = rows[:_ROWS_TO_SEARCH]
-    games = [sum(bool(known.find(cell)) for cell in row.cells) for row in top]
+    games = [len(set(map(known.find, row.cells)) - {None}) for row in top]
     headers = {n: column for n, row in enumerate(top) if (column := _game_column(row)) is not None and not games[n]}
     if not headers or max(games) > 1:
         for n, row in enumerate(top):

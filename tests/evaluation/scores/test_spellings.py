@@ -74,6 +74,11 @@ def test_the_spellings_of_an_id_are_one_game(tmp_path, game, spellings):
     assert returns_of(scores) == {"A": {game: list(range(len(spellings)))}}
 
 
+def test_an_id_of_ones_own_is_read_beside_a_known_one_that_its_row_repeats(tmp_path):
+    scores = read_text(tmp_path, "env,env_id,score\nCartPole-v1,CartPole-v1,1\nShop-v0,Shop-v0,2")
+    assert returns_of(scores) == {"scores": {"CartPole-v1": [1], "Shop-v0": [2]}}
+
+
 def test_a_table_names_a_runs_own_environment_as_train_did(tmp_path):
     write_run(tmp_path / "run", "dqn", "CartPole-v1", 0, 1, regime="control", extra={"game": "Pong-v1"})
     (tmp_path / "theirs.csv").write_text("game,A\nmine:Pong-v1,2")
