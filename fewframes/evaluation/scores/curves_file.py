@@ -305,7 +305,7 @@ def _bring_in_diverged_runs(scores: Scores) -> None:
         unscored = Run(divergence.game, divergence.seed, math.nan)
         later_start = next((run for run in runs if run.seed == divergence.seed), unscored)
         series.runs[divergence.game] = [run for run in runs if run.seed != divergence.seed]
-        series.add(replace(later_start, diverged_at_step=min(divergence.steps)))
+        series.add(replace(later_start, score=math.nan, diverged_at_step=min(divergence.steps)))
     if divergences:  # Their folders are listed as left out, which no longer holds. The divergences stay listed.
         scores.left_out = [entry for entry in scores.left_out if fate_of(entry[1]) != "diverged"]
 

@@ -218,12 +218,23 @@ def _with_budget(file: ScoreFile, batch: Batch, sheet: str = "") -> Batch:
     is_stated = batch.budget_steps or any(entry.steps or entry.budget_steps for entry in batch.entries)
     if is_stated or all(is_gymnasium_id(entry.game) for entry in batch.entries):
         return batch
+    in_names = {name: _budget_in(name) for name in dict.fromkeys(entry.algorithm for entry in batch.entries)}
+    # One such name alone may mean anything, such as the size of a replay.
+    if len(set(in_names.values()) - {None}) > 1:
+        batch.entries = [entry._replace(budget_steps=in_names[entry.algorithm]) for entry in batch.entries]
+        names = listed((repr(name) for name, steps in in_names.items() if steps), most=4)
+        file.warn(f"the names {names} were read as stating different budgets. If they do not, give a column `budget`.")
     for name in (sheet, file.stem, file.folder.name):
-        if len(regimes := set(re.findall(r"(?<!\d)(100k|200m)(?![a-z])(?![ _-]?frames)", name.lower()))) == 1:
-            batch.budget_steps = read_budget_steps(regimes.pop())
-            file.note(f"the budget of {batch.budget_steps:,} steps is from the name {name!r}.")
+        if steps := _budget_in(name):
+            batch.budget_steps = steps
+            file.note(f"the budget of {steps:,} steps is from the name {name!r}.")
             break
     return batch
+
+
+def _budget_in(name: str) -> int | None:
+    regimes = set(re.findall(r"(?<!\d)(100k|200m)(?![a-z])(?![ _-]?frames)", name.lower()))
+    return read_budget_steps(regimes.pop()) if len(regimes) == 1 else None
 
 
 def _drop_copies(scores: Scores) -> None:

@@ -261,12 +261,8 @@ def _series(members: list[_Found], scores: Scores) -> Series:
     for key in _CURVE_SETTINGS:
         if len(values := sorted({getattr(member.settings, key) for member in members})) > 1:
             scores.notes.append(f"{series.label}: runs differ in {key} ({listed(values)}), which affects only curves.")
-    if (
-        len(
-            versions := {str(run.config.versions["fewframes"]) for run in members if "fewframes" in run.config.versions}
-        )
-        > 1
-    ):
+    versions = {str(run.config.versions["fewframes"]) for run in members if "fewframes" in run.config.versions}
+    if len(versions) > 1:
         scores.notes.append(f"{series.label} has runs made with fewframes {listed(sorted(versions))}.")
     seeds = {member.seed_key for member in members}
     if repeats := len(members) - len(seeds):

@@ -21,6 +21,7 @@ def budgets_of(scores, game="pong"):
         "algorithm,game,100k steps,200M frames\nA,pong,-10,20",
         "algorithm,game,400k frames,50M steps\nA,pong,-10,20",
         "algorithm,game,100k,10M,200M\nA,pong,-10,5,20",
+        "game,A (100k),A (200M)\npong,-10,20",
     ],
 )
 def test_a_column_for_each_regime_gives_two_budgets(tmp_path, table):
