@@ -53,8 +53,8 @@ def command(
         ),
     ] = None,
     rank_by: Annotated[
-        Statistic, typer.Option(case_sensitive=False, help="The statistic that ranks and tests use.")
-    ] = Statistic.median,
+        Statistic, typer.Option(case_sensitive=False, help="The statistic to rank by. Only the IQM has tests.")
+    ] = Statistic.iqm,
     select_seeds: Annotated[
         str | None,
         typer.Option(
@@ -70,6 +70,9 @@ def command(
         Decimal | None,
         typer.Option(case_sensitive=False, help="The decimal mark, for tables where 1,234 is ambiguous."),
     ] = None,
+    pool_releases: Annotated[
+        bool, typer.Option("--pool-releases", help="Pool and compare runs on different releases of an environment.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed of the bootstrap.")] = 0,
 ) -> None:
     """Compare runs and score files in one page, with every table and figure."""
@@ -89,6 +92,7 @@ def command(
         select_seeds=select_seeds,
         series=series or (),
         decimal=cast(DecimalMark | None, decimal and decimal.value),
+        pool_releases=pool_releases,
         seed=seed,
     )
     _say("\n".join([*report.answer, ""]))

@@ -1,104 +1,88 @@
-"""The report's answer, in two or three statements. Each one's `str` is its sentence."""
+"""The report's answer, in a few statements. Each one's `str` is its sentence. Only a test can make a leader."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.scores.series import Series
-from fewframes.report.comparisons import Comparison, Verdict, budget_title, seeds_text, without_suite
-from fewframes.report.findings import MeanReturns, NoAggregates, OtherLeaders, findings, leaders
+from fewframes.evaluation.statistics.differences import Verdict
+from fewframes.report.comparisons import Comparison, budget_title, without_suite
+from fewframes.report.findings import MeanReturns, NoAggregates, Pair, findings, pairs_in_words
 from fewframes.report.page import Statement
-from fewframes.report.rankings import likeness
+from fewframes.report.rankings import ACROSS_BUDGETS, Ranking, agreement
 from fewframes.report.tables import capitalized, rounded
 
 _MOST_NAMES = 3
-_MOST_CHARACTERS_OF_NAMES = 60
-
-
-def _named_or_counted(names: list[str]) -> str:
-    is_short = len(names) <= _MOST_NAMES and len(listed(names)) <= _MOST_CHARACTERS_OF_NAMES
-    return listed(names) if is_short or len(names) == 1 else f"{len(names)} other series"
+_MOST_BUDGETS = 3
 
 
 @dataclass(frozen=True)
-class Leads(Statement):
-    """Who scores highest in a comparison, several if they tie, and who comes next."""
+class Outcome(Statement):
+    """What the tests of one comparison show.
+
+    Attributes:
+        where: Such as `at 100K steps`. Empty if that goes without saying.
+        leader: The series that passes the test against each of its rivals, if one does.
+        supported: The pairs that pass, among the series that sentences speak of.
+        why_untested: Empty if any pair was tested.
+    """
 
     where: str
-    names: list[str]
-    value: float
-    runner_up: tuple[str, float] | None
+    series: int
+    leader: str | None
+    supported: list[Pair]
+    why_untested: str = ""
+
+    def __str__(self) -> str:
+        if self.leader:
+            rivals = {2: "the other series", 3: "both others"}.get(self.series, f"all {self.series - 1} others")
+            text = f"{self.leader} leads {rivals} by more than chance would explain"
+        elif self.why_untested:
+            text = f"no difference can be tested: {self.why_untested}"
+        elif self.supported:
+            text = f"no series is shown to be the best, but {pairs_in_words(self.supported, _MOST_NAMES)}"
+        else:
+            text = f"no difference was detected between the {self.series} series"
+        if self.leader and not self.where and not text.startswith("tuned "):  # Any other name keeps its case.
+            return f"{text}."
+        return f"{capitalized(', '.join(filter(None, [self.where, text])))}."
+
+
+@dataclass(frozen=True)
+class ScoresInOrder(Statement):
+    """The scores by name, the highest first. It claims no difference."""
+
+    scores: dict[str, float]
     score_name: str
     reference_name: str
+    where: str = ""
 
     def __str__(self) -> str:
-        names, where = listed(self.names, _MOST_NAMES), f" {self.where}".rstrip()
-        values = rounded(self.value, *(self.runner_up or ())[1:])
-        if len(self.names) > 1:
-            text = f"{names} tie for the lead{where}, with {values[0]}"
-        elif self.runner_up:
-            text = f"{names} leads{where}, with {values[0]} against {values[1]} for {self.runner_up[0]}"
+        names, values = list(self.scores), list(self.scores.values())
+        if len(names) > _MOST_NAMES:
+            text = "ranges from {} to {}".format(*rounded(values[-1], values[0]))
         else:
-            text = f"{names} scores {values[0]}{where}"
-        text = capitalized(text) if text.startswith("tuned ") else text  # Any other name keeps its case.
-        return f"{text} (the {self.score_name}; 0 = random play, 1 = {self.reference_name})."
+            text = f"is {listed(f'{value} for {name}' for name, value in zip(names, rounded(*values), strict=True))}"
+        subject = capitalized(", ".join(filter(None, [self.where, f"the {self.score_name}"])))
+        return f"{subject} {text} (0 = random play, 1 = {self.reference_name})."
 
 
 @dataclass(frozen=True)
-class LeadTested(Statement):
-    """The leader's rivals by verdict, the best first. `seeds` would resolve its lead over the first unsettled one."""
-
-    supported: list[str]
-    unsettled: list[str]
-    untested: list[str]
-    seeds: int | None = None
+class MoreBelow(Statement):
+    comparisons: int
 
     def __str__(self) -> str:
-        if not (self.supported or self.unsettled):
-            return "That lead may be chance: a test takes two or more seeds of every game, with some spread among them."
-        if not (self.unsettled or self.untested):
-            rivals = {1: self.supported[0], 2: "both others"}.get(len(self.supported))
-            rivals = rivals or f"all {len(self.supported)} others"
-            return f"Its lead over {rivals} is more than chance would explain."
-        clauses = []
-        if self.supported:
-            clauses.append(f"over {_named_or_counted(self.supported)} is more than chance would explain")
-        if self.untested:
-            clauses.append(f"over {_named_or_counted(self.untested)} cannot be tested")
-        if self.unsettled:
-            clauses.append(f"over {_named_or_counted(self.unsettled)} may be chance")
-        text = f"Its lead {'; its lead '.join(clauses)}"
-        if not self.unsettled:
-            return f"{text}."
-        gap = "the gap" if len(self.unsettled) == 1 else "the smallest of those gaps"
-        return f"{text}, and {gap} would take {seeds_text(self.seeds)} seeds per game in all to resolve."
+        return f"The sections below have {counted(self.comparisons, 'more comparison')}."
 
 
 @dataclass(frozen=True)
-class LeadsElsewhere(Statement):
-    """By where each other comparison is, its leaders, and whether the data support their lead over the rest."""
-
-    leads: dict[str, tuple[list[str], bool]]
-
-    def __str__(self) -> str:
-        clauses = [
-            f"{listed(names, _MOST_NAMES)} {'leads' if len(names) == 1 else 'tie'} {where} "
-            f"({'beyond chance' if is_clear else 'perhaps by chance'})"
-            for where, (names, is_clear) in self.leads.items()
-        ]
-        more = "; the rest is below" if len(clauses) > _MOST_NAMES else ""
-        return f"Elsewhere, {'; '.join(clauses[:_MOST_NAMES])}{more}."
-
-
-@dataclass(frozen=True)
-class PublishedLeads(Statement):
+class PublishedHighest(Statement):
     """By budget, the agent with the highest published median, and that median."""
 
-    leads: dict[str, tuple[str, float]]
+    highest: dict[str, tuple[str, float]]
     games: int
 
     def __str__(self) -> str:
-        clauses = (f"{name} at {budget} ({value:.2f})" for budget, (name, value) in self.leads.items())
+        clauses = (f"{name} at {budget} ({value:.2f})" for budget, (name, value) in self.highest.items())
         return (
             f"In published figures, which were not measured here, the highest human-normalized median over the same "
             f"{self.games} games is that of {listed(clauses)}."
@@ -111,17 +95,17 @@ class PublishedOrders(Statement):
 
     def __str__(self) -> str:
         return (
-            f"The order with little data is {likeness(self.tau)} the order with much, though the 200M figures have no "
-            "error bars to test that by."
+            f"Kendall's tau between the two orders is {rounded(self.tau)[0]}, where 1 is the same order and −1 the "
+            "reverse. Neither order can be tested without the scores of single runs."
         )
 
 
 def main_comparison(comparisons: Sequence[Comparison]) -> Comparison:
     """The one that the report leads with. The choice does not look at who wins."""
 
-    def weight(one: Comparison) -> tuple[bool, bool, int, int]:
-        runs = sum(sum(one.run_counts(series)) for series in one.series)
-        return bool(one.games), len(one.series) > 1, runs, one.budget_steps or 0
+    def weight(comparison: Comparison) -> tuple[bool, bool, int, int]:
+        runs = sum(sum(comparison.run_counts(series)) for series in comparison.series)
+        return bool(comparison.games), len(comparison.series) > 1, runs, comparison.budget_steps or 0
 
     return max(comparisons, key=weight)
 
@@ -133,48 +117,51 @@ def score_in_words(comparison: Comparison) -> str:
     return f"{comparison.scale.name} {name} on {comparison.games[0]}"
 
 
-def answer(main: Comparison, comparisons: Sequence[Comparison]) -> Iterator[Statement]:
+def main_ranking(main: Comparison, rankings: Sequence[Ranking]) -> Ranking | None:
+    """The ranking across budgets that has the main comparison's first series."""
+    across = (ranking for ranking in rankings if ranking.title == ACROSS_BUDGETS)
+    return next((ranking for ranking in across if any(main.series[0] in column for column in ranking.series)), None)
+
+
+def answer(comparisons: Sequence[Comparison], rankings: Sequence[Ranking] = ()) -> Iterator[Statement]:
+    main = main_comparison(comparisons)
     if not main.games:
-        yield from [one for one in findings(main) if isinstance(one, MeanReturns)][:2]
+        yield from [finding for finding in findings(main) if isinstance(finding, MeanReturns)][:2]
         yield NoAggregates()
         return
-    best = leaders(main, main.method.statistic)
-    rest = [one for one in main.contenders if one not in best]
-    runner_up = (main.spoken_name(rest[0]), main.value(rest[0])) if rest else None
-    names, where = list(map(main.spoken_name, best)), _where(main) if main.budget_steps or len(comparisons) > 1 else ""
-    yield Leads(where, names, main.value(best[0]), runner_up, score_in_words(main), main.scale.reference_name)
-    if len(best) == 1 and rest:
-        yield _lead_tested(main)
-    if others := [one for one in comparisons if one is not main and one.games and len(one.series) > 1]:
-        others.sort(key=lambda one: one.scale is not main.scale)
-        yield LeadsElsewhere({_where(one): _lead(one) for one in others})
-    else:
-        yield from (one for one in findings(main) if isinstance(one, OtherLeaders))
+    where = _where(main) if main.budget_steps or len(comparisons) > 1 else ""
+    if len(main.series) > 1:
+        yield outcome(main, where)
+        where = ""
+    scores = {main.spoken_name(series): main.value(series) for series in main.rivals}
+    yield ScoresInOrder(scores, score_in_words(main), main.scale.reference_name, where)
+    others = [other for other in comparisons if other is not main and other.games and len(other.series) > 1]
+    others.sort(key=lambda other: other.scale is not main.scale)
+    yield from (outcome(other, _where(other)) for other in others[:_MOST_BUDGETS])
+    if len(others) > _MOST_BUDGETS:
+        yield MoreBelow(len(others) - _MOST_BUDGETS)
+    if ranking := main_ranking(main, rankings):
+        yield agreement(ranking)
 
 
 def _where(comparison: Comparison) -> str:
     """Such as `at 100K steps`, or with two scales `on Atari at 100K steps`."""
     title = without_suite(comparison.title)
-    suite = f"on {comparison.series[0].suite} " if title != comparison.title else ""
+    suite = f"on {comparison.title.partition(': ')[0]} " if title != comparison.title else ""
     return f"{suite}at {title.replace(budget_title('', None), 'an unstated budget')}"
 
 
-def _rivals(comparison: Comparison) -> list[Series]:
-    """Whom the leader is tested against: the best of each other base, or all other settings of the only base."""
-    return comparison.champions[1:] or comparison.series[1:]
-
-
-def _lead_tested(comparison: Comparison) -> LeadTested:
-    leader = comparison.series[0]
-    rivals: dict[Verdict, list[Series]] = {verdict: [] for verdict in Verdict}
-    for one in _rivals(comparison):
-        rivals[comparison.verdict(leader, one)].append(one)
-    unsettled = rivals[Verdict.UNSETTLED]
-    seeds = comparison.seeds_needed(leader, unsettled[0]) if unsettled else None
-    supported, unclear, untested = (list(map(comparison.spoken_name, rivals[verdict])) for verdict in Verdict)
-    return LeadTested(supported, unclear, untested, seeds)
-
-
-def _lead(comparison: Comparison) -> tuple[list[str], bool]:
-    is_clear = all(comparison.verdict(comparison.series[0], one) is Verdict.SUPPORTED for one in _rivals(comparison))
-    return list(map(comparison.spoken_name, leaders(comparison, comparison.method.statistic))), is_clear
+def outcome(comparison: Comparison, where: str) -> Outcome:
+    rivals = set(comparison.rivals)
+    verdicts = {pair: test.verdict for pair, test in comparison.tests.items() if rivals.issuperset(pair)}
+    supported = [pair for pair, verdict in verdicts.items() if verdict is Verdict.SUPPORTED]
+    first = comparison.series[0]
+    leads = sum(better is first for better, _ in supported) == len(rivals) - 1
+    names = {series: comparison.spoken_name(series) for series in rivals}
+    return Outcome(
+        where,
+        len(rivals),
+        names[first] if leads else None,
+        [(names[better], names[worse]) for better, worse in supported],
+        comparison.method.why_untested if set(verdicts.values()) == {Verdict.UNTESTED} else "",
+    )

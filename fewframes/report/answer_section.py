@@ -9,11 +9,12 @@ from fewframes.config.games import ATARI_100K
 from fewframes.config.wording import counted
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.aggregates import Measured
+from fewframes.evaluation.statistics.differences import Verdict
+from fewframes.evaluation.statistics.estimates import Measured
 from fewframes.evaluation.statistics.ranks import kendall_tau, ranks
-from fewframes.report.answer import PublishedLeads, PublishedOrders, answer, score_in_words
+from fewframes.report.answer import PublishedHighest, PublishedOrders, answer, main_ranking, score_in_words
 from fewframes.report.budget_section import game_lines
-from fewframes.report.comparisons import Comparison, Method, Verdict, mean_return, seeds_text, without_suite
+from fewframes.report.comparisons import Comparison, Method, mean_return, seeds_text, without_suite
 from fewframes.report.page import ANSWER, Page
 from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, rank_plot, steps_label
 from fewframes.report.published_section import published_ranking
@@ -26,13 +27,18 @@ from fewframes.report.tables import Number, Table, Value, capitalized
 _MOST_SERIES = 8
 _MOST_LINES = 14
 _WIDTH_INCHES = 5.4  # Half of the page, so that the table fits beside it.
-_GAPS = {Verdict.SUPPORTED: "behind", Verdict.UNSETTLED: "cannot tell", Verdict.UNTESTED: "not tested"}
+_GAPS = {
+    Verdict.SUPPORTED: "behind",
+    Verdict.REMOVED: "cannot tell*",
+    Verdict.UNSETTLED: "cannot tell",
+    Verdict.UNTESTED: "not tested",
+}
 
 
 def add_answer(
     page: Page, main: Comparison, comparisons: Sequence[Comparison], rankings: Sequence[Ranking], styles: SeriesStyles
 ) -> None:
-    page.answer += answer(main, comparisons)
+    page.answer += answer(comparisons, rankings)
     page.section(ANSWER, "Answer")
     if not main.games:
         _add_raw(page, main, styles)
@@ -40,35 +46,32 @@ def add_answer(
     # A sweep's label takes a line for each setting.
     lines = max(1 + len(point_of(one).values) for one in main.contenders)
     series = main.contenders[: min(_MOST_SERIES, max(3, _MOST_LINES // lines))]
-    across = (r for r in rankings if r.title == "Across budgets" and any(series[0] in column for column in r.series))
-    ranking = next(across, None)
+    ranking = main_ranking(main, rankings)
     page.figure(ANSWER, *(_across_budgets(ranking, styles) if ranking else _at_one_budget(main, series, styles)))
     page.table(ANSWER, f"Final scores ({main.title})", _caption(main, series), _table(main, series))
 
 
-def _one_error(measured: Measured) -> Estimate:
-    """With bars of one standard error, as in the table. A bootstrap interval from few runs would promise too much."""
-    value, sem = measured.estimate.value, measured.estimate.sem
-    return Estimate(value, sem, value - sem, value + sem)
+def _with_bars(scores: Sequence[Measured]) -> tuple[list[Estimate], str]:
+    """The scores with 95% intervals, or failing those with a standard error each way, and the bars' caption."""
+    if any(score.can_be_tested for score in scores):
+        return [score.estimate for score in scores], "Bars are 95% intervals."
+    estimates = [Estimate(s.value, s.sem, s.value - s.sem, s.value + s.sem) for s in scores]
+    return estimates, "Bars are ± one standard error." if any(not math.isnan(s.sem) for s in scores) else ""
 
 
 def _across_budgets(ranking: Ranking, styles: SeriesStyles) -> tuple[str, str, Figure]:
     budgets = list(map(without_suite, ranking.budgets))
     if len(set(short := [budget.partition(",")[0] for budget in budgets])) == len(budgets):
         budgets = short
+    estimates, bars = _with_bars([score for standing in ranking.standings for score in standing])
     traces = [
-        Trace(name, styles.of(identity), dict(zip(budgets, map(_one_error, row), strict=True)))
-        for (identity, name), *row in zip(ranking.contenders.items(), *ranking.standings, strict=True)
+        Trace(name, styles.of(identity), dict(zip(budgets, estimates[row :: len(ranking.contenders)], strict=True)))
+        for row, (identity, name) in enumerate(ranking.contenders.items())
     ]
     traces = sorted(traces, key=lambda trace: -trace.scores[budgets[-1]].value)[:_MOST_SERIES]
-    has_bars = any(not math.isnan(score.low) for trace in traces for score in trace.scores.values())
     panel = {"Training budget": (Axis.evenly("ordinal", budgets), traces)}
     figure = setting_plot(panel, capitalized(ranking.score_name), _WIDTH_INCHES)
-    return (
-        "Score against budget",
-        f"Bars are ± one standard error. {ranking.basis}" if has_bars else ranking.basis,
-        figure,
-    )
+    return "Score against budget", f"{bars} {ranking.basis}".lstrip(), figure
 
 
 def _at_one_budget(main: Comparison, series: Sequence[Series], styles: SeriesStyles) -> tuple[str, str, Figure]:
@@ -81,34 +84,37 @@ def _at_one_budget(main: Comparison, series: Sequence[Series], styles: SeriesSty
         lines = [Line.with_sem(main.spoken_name(one), style[one], x, y[statistic]) for one, (x, y) in curves.items()]
         figure = curve_plot({"": lines}, label, steps_label(main.is_atari), width_inches=_WIDTH_INCHES)
         return "Score over training", f"{caption} Bands are ± one standard error." if has_spread else caption, figure
-    marks = [Mark(main.spoken_name(one), style[one], _one_error(main.measured[one][statistic])) for one in series]
+    estimates, bars = _with_bars([main.measured[member][statistic] for member in series])
+    marks = list(map(Mark, map(main.spoken_name, series), style.values(), estimates))
     figure = interval_plot({"": marks}, label, width_inches=_WIDTH_INCHES)
-    return "Final score", f"{caption} Bars are ± one standard error." if has_spread else caption, figure
+    return "Final score", f"{caption} {bars}".rstrip(), figure
 
 
 def _table(main: Comparison, series: Sequence[Series]) -> Table:
-    leader = series[0]
-    verdicts = {one: main.verdict(leader, one) for one in series[1:]}
+    first, statistic = series[0], main.method.statistic
+    verdicts = {rival: main.verdict(first, rival) for rival in series[1:]}
+    leads = set(verdicts.values()) == {Verdict.SUPPORTED}
     columns: dict[str, list[Value]] = {
-        "Series": [one.marked_name for one in series],
-        "Score": [Number(main.measured[one][main.method.statistic].estimate, 3, best=one is leader) for one in series],
-        "Seeds": [main.run_range(one) for one in series],
+        "Series": [member.marked_name for member in series],
+        "Score": [Number(main.measured[s][statistic].estimate, 3, best=leads and s is first) for s in series],
+        "Seeds": [main.run_range(member) for member in series],
     }
     if set(verdicts.values()) - {Verdict.UNTESTED}:
         columns["Against the first"] = ["", *(_GAPS[verdict] for verdict in verdicts.values())]
-    if Verdict.UNSETTLED in verdicts.values():
-        columns["Seeds needed"] = [
-            seeds_text(main.seeds_needed(leader, one)) if verdicts.get(one) is Verdict.UNSETTLED else ""
-            for one in series
-        ]
+    if any(verdict.is_open for verdict in verdicts.values()):
+        needed = (seeds_text(main.seeds_needed(first, rival)) if v.is_open else "" for rival, v in verdicts.items())
+        columns["Seeds needed"] = ["", *needed]
     return Table(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _caption(main: Comparison, series: Sequence[Series]) -> str:
     text = f"The {score_in_words(main)}"
     text += ", ± one standard error." if any(map(main.has_spread, series)) else "."
-    if any(main.verdict(series[0], one) is Verdict.UNSETTLED for one in series[1:]):
-        text += " Seeds are per game. Those needed are the total, if the gap is as measured."
+    verdicts = {main.verdict(series[0], rival) for rival in series[1:]}
+    if Verdict.REMOVED in verdicts:
+        text += f" * Removed by the correction for {counted(main.tested_pairs, 'pair')}: the test would pass by itself."
+    if any(verdict.is_open for verdict in verdicts):
+        text += " Seeds are per game. Those needed are the total, if the gap is as measured, and it may be 0."
         text += " Fix that number before you run them."
     if len(series) < len(main.series):
         text += f" These are {len(series)} of {counted(len(main.series), 'series')}"
@@ -135,12 +141,12 @@ def add_published_answer(page: Page, method: Method, styles: SeriesStyles) -> No
     ranking = published_ranking(method)
     names, identities, standings = list(ranking.contenders.values()), list(ranking.contenders), ranking.standings
     budgets = [budget.removesuffix(" (published)") for budget in ranking.budgets]
-    leads = {
-        budget: max(zip(names, (one.estimate.value for one in standing), strict=True), key=lambda item: item[1])
+    highest = {
+        budget: max(zip(names, (score.value for score in standing), strict=True), key=lambda item: item[1])
         for budget, standing in zip(budgets, standings, strict=True)
     }
     page.answer += [
-        PublishedLeads(leads, len(ATARI_100K)),
+        PublishedHighest(highest, len(ATARI_100K)),
         PublishedOrders(kendall_tau(standings[0], standings[1]).value),
     ]
     page.section(ANSWER, "Answer")
@@ -150,6 +156,6 @@ def add_published_answer(page: Page, method: Method, styles: SeriesStyles) -> No
     figure = rank_plot(lines, budgets, [], "", "Rank (1 = best)", ranking.x_label)
     figure.set_size_inches(_WIDTH_INCHES, 3.2)
     name = f"published-{ANSWER}"
-    page.figure(name, "Published: rank against budget", "Bars are 95% intervals, which only the paper gives.", figure)
+    page.figure(name, "Published: rank against budget", "By the published medians, as they stand.", figure)
     rows: list[list[Value]] = [[names[i], *(Number(s[i].estimate, 3) for s in standings)] for i in order]
     page.table(name, "Published: median human-normalized score", ranking.basis, Table(["Agent", *budgets], rows))

@@ -55,10 +55,11 @@ def write_report(
     games: str | Iterable[str] | None = None,
     reference: str | None = None,
     references: PathName | None = None,
-    rank_by: RankBy = "median",
+    rank_by: RankBy = "iqm",
     select_seeds: str | Iterable[int] | None = None,
     series: str | Iterable[str] = (),
     decimal: DecimalMark | None = None,
+    pool_releases: bool = False,
     seed: int = 0,
 ) -> Report:
     """Writes the report of `fewframes report` into the folder `out`, and warns of what could change its conclusion.
@@ -72,7 +73,8 @@ def write_report(
     """
     report = make_report(
         paths_or_scores, out, published=published, games=games, reference=reference, references=references,
-        rank_by=rank_by, select_seeds=select_seeds, series=series, decimal=decimal, seed=seed,
+        rank_by=rank_by, select_seeds=select_seeds, series=series, decimal=decimal, pool_releases=pool_releases,
+        seed=seed,
     )  # fmt: skip
     for message in report.warnings:
         warnings.warn(message, stacklevel=2)
@@ -91,6 +93,7 @@ def make_report(
     select_seeds: str | Iterable[int] | None,
     series: str | Iterable[str],
     decimal: DecimalMark | None,
+    pool_releases: bool,
     seed: int,
 ) -> Report:
     """`write_report` for a caller that shows the warnings itself."""
@@ -102,8 +105,10 @@ def make_report(
     paper_series = [series] if isinstance(series, str) else list(series)
     check_paper_series(paper_series)
     paths = [] if isinstance(source, Scores) else _paths(source)
-    if isinstance(source, Scores) and any(option is not None for option in (games, references, decimal)):
-        raise InputError("games, references and decimal say how files are read. Give them to load_scores.")
+    if isinstance(source, Scores) and (pool_releases or any(x is not None for x in (games, references, decimal))):
+        raise InputError(
+            "games, references, decimal and pool_releases say how files are read. Give them to load_scores."
+        )
     if not (source.series if isinstance(source, Scores) else paths):
         if not published:
             raise InputError("Give runs or score files to report on, or --published for the published figures alone.")
@@ -114,7 +119,7 @@ def make_report(
 
     folder, method = expand_home(out), Method(rank_by, int(seed))
     OutputFolder.of_report(folder).check([PAGE, "summary.csv", CURVES_FILE], inputs=[*paths, *_paths(references or [])])
-    scores = read_scores(paths, games, decimal, references) if paths else Scores()
+    scores = read_scores(paths, games, decimal, references, pool_releases) if paths else Scores()
     if isinstance(source, Scores):
         scores = source
     check_size(scores.series)

@@ -11,15 +11,13 @@ from fewframes.evaluation.published import PAPER_STATISTICS
 from fewframes.evaluation.scales import HUMAN_SCALE
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate, performance_profile, probability_of_improvement
-from fewframes.evaluation.statistics.differences import difference
+from fewframes.evaluation.statistics.differences import Verdict, difference
 from fewframes.evaluation.statistics.power import POWER
 from fewframes.report.comparisons import (
-    FEWER_RESAMPLES,
     MOST_CURVE_POINTS,
     MOST_SERIES_IN_A_FIGURE,
     STATISTIC_NAMES,
     Comparison,
-    Verdict,
     mean_return,
     seeds_text,
     standard_error,
@@ -60,7 +58,8 @@ def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> Non
     ]
     table = Table(["Series", "Runs per game", *HEADINGS.values()], rows)
     keys = comparison.distinct_statistics(list(HEADINGS))
-    caption = f"Over {counted(len(comparison.games), 'game')}{_with_errors(table)}; the best is in bold."
+    caption = f"Over {counted(len(comparison.games), 'game')}{_with_errors(table)}."
+    caption += " The best value is in bold, which is no test."
     if "iqm" in keys:
         caption += " The IQM is the mean of the middle half of all runs."
     if "optimality_gap" in keys:
@@ -81,9 +80,11 @@ def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> Non
         ]
         for key in keys
     }
-    title, caption = "The same scores", "An interval takes two or more runs of every game."
-    if any(map(comparison.has_spread, comparison.drawn)):
-        title, caption = f"{title} with 95% intervals", f"Bars are from the stratified bootstrap. {caption}"
+    title, caption = "The same scores", "Only the IQM can have an interval, from two or more runs of every game."
+    if any(not math.isnan(mark.estimate.low) for marks in panels.values() for mark in marks):
+        title = f"{title}, with 95% intervals of the IQM"
+        caption = "An interval of any other statistic would miss the truth too often."
+        caption += " Those of a sweep hold for all its settings at once." if comparison.has_sweep else ""
     page.figure(name, title, caption, interval_plot(panels, score_label(comparison.scale)))
 
 
@@ -97,7 +98,8 @@ def _bands(panels: Mapping[str, Sequence[Line]]) -> str:
 
 
 def _aggregate_curves(page: Page, comparison: Comparison, styles: SeriesStyles) -> None:
-    scale, keys = comparison.scale, comparison.distinct_statistics(PAPER_STATISTICS)
+    scale = comparison.scale
+    keys = comparison.distinct_statistics(list(dict.fromkeys([*PAPER_STATISTICS, comparison.method.statistic])))
     panels: dict[str, list[Line]] = {HEADINGS[key]: [] for key in keys}
     for one in comparison.drawn:
         steps, points = comparison.curves(one)
@@ -119,7 +121,7 @@ def _aggregate_curves(page: Page, comparison: Comparison, styles: SeriesStyles) 
 
 
 def _nearest_pairs(series: Sequence[Series]) -> list[tuple[Series, Series]]:
-    """The leader against each series, then each against the next."""
+    """The first against each series, then each against the next."""
     return list(dict.fromkeys([*((series[0], one) for one in series[1:]), *pairwise(series)]))
 
 
@@ -131,32 +133,29 @@ def _differences(page: Page, comparison: Comparison, styles: SeriesStyles) -> No
     all_pairs = len(series) <= _MOST_SERIES_FOR_ALL_PAIRS
     scores = {one: one.normalized(comparison.games) for one in series}
     chances = {
-        (a, b): probability_of_improvement(scores[a], scores[b], resamples=FEWER_RESAMPLES, seed=method.seed)
-        for a, b in (comparison.p_values if all_pairs else dict.fromkeys([*_nearest_pairs(series), *drawn]))
+        (a, b): probability_of_improvement(scores[a], scores[b], seed=method.seed)
+        for a, b in (comparison.tests if all_pairs else dict.fromkeys([*_nearest_pairs(series), *drawn]))
     }
-    # Standard errors, as in the test. An interval is for one pair and too narrow, so it can seem to defy the verdict.
     rows: dict[tuple[Series, Series], list[Value]] = {}
     for (a, b), chance in chances.items():
         gap = difference(comparison.measured[a][method.statistic], comparison.measured[b][method.statistic])
-        p, verdict = Number(Estimate(comparison.p_values[a, b]), 3), comparison.verdict(a, b).value
-        rows[a, b] = [a.marked_name, b.marked_name, Number(gap), p, verdict, Number(chance, 2)]
+        test = comparison.tests[a, b]
+        p_values = [Number(Estimate(p), 3) for p in (test.p_value, test.corrected_p_value)]
+        numbers = [Number(gap.estimate, 4, "interval"), *p_values, test.verdict.value, Number(chance, 2, "interval")]
+        rows[a, b] = [a.marked_name, b.marked_name, *numbers]
     tested = [pair for pair in rows if comparison.verdict(*pair) is not Verdict.UNTESTED]
     caption = ""
     if tested:
         caption = (
-            f"Differences in the {comparison.score_name}, ± one standard error. The verdict allows for few runs and "
-            f"for testing {counted(len(comparison.p_values), 'pair')} at once. “Cannot tell” does not mean equal. "
+            f"Differences in the {comparison.score_name}. A 95% interval is for its pair alone, and excludes 0 exactly "
+            f"when p is below 0.05. The verdict is corrected for testing {counted(comparison.tested_pairs, 'pair')} at "
+            "once. “Cannot tell” does not mean equal. "
         )
         if not all_pairs:
-            caption += "Shown are the leader against each series, and each against the next. "
-        if any(chances[pair].value in (0, 1) for pair in tested):
-            caption += (
-                "P(A beats B) is 0 or 1, with no error, wherever the two series' runs do not overlap. From few runs "
-                "that is no certainty. "
-            )
+            caption += "Shown are the first against each series, and each against the next. "
     if len(tested) < len(rows):
-        caption += "Pairs that cannot be tested are only in the files: a test takes two or more runs of every game."
-    header = ["A", "B", f"A − B, {method.statistic_name}", "Corrected p", "Verdict", "P(A beats B)"]
+        caption += f"Pairs that cannot be tested are only in the files: {method.why_untested}."
+    header = ["A", "B", f"A − B, {method.statistic_name}", "p", "Corrected p", "Verdict", "P(A beats B)"]
     table, shown = Table(header, list(rows.values())), Table(header, [rows[pair] for pair in tested])
     page.table(f"differences-{comparison.slug}", "Which differences the data support", caption, table, shown=shown)
     _seeds_needed(page, comparison, drawn)
@@ -166,22 +165,22 @@ def _differences(page: Page, comparison: Comparison, styles: SeriesStyles) -> No
     marks = [
         Mark(f"{names[a]}  over  {names[b]}", styles.of(comparison.identities[a]), chances[a, b])
         for a, b in drawn
-        if (a, b) in tested
+        if not math.isnan(chances[a, b].low)
     ]
     if marks:
         width = PAGE_WIDTH_INCHES if comparison.has_sweep else 8
         page.figure(
             f"improvement-{comparison.slug}",
             "Probability of improvement",
-            "The chance that one run of the first series beats one run of the second on a random game: the leader "
+            "The chance that one run of the first series beats one run of the second on a random game: the first "
             "against each series, then each against the next. It says how often, not by how much. Its 95% interval is "
-            "for that pair alone, and is no test.",
+            "for that pair alone, and is not corrected for the others.",
             interval_plot({"": marks}, "Probability of improvement (0.5 = no better)", guide=0.5, width_inches=width),
         )
 
 
 def _seeds_needed(page: Page, comparison: Comparison, pairs: Sequence[tuple[Series, Series]]) -> None:
-    needed = {pair: comparison.seeds_needed(*pair) for pair in pairs if comparison.verdict(*pair) is Verdict.UNSETTLED}
+    needed = {pair: comparison.seeds_needed(*pair) for pair in pairs if comparison.verdict(*pair).is_open}
     if not needed:
         return
     header = ["A", "B", "Seeds needed"]
@@ -208,13 +207,13 @@ def _profiles(page: Page, comparison: Comparison, styles: SeriesStyles) -> None:
     thresholds = np.linspace(low - margin, high + margin, 121).tolist()
     lines = []
     for one, matrix in scores.items():
-        profile = performance_profile(matrix, thresholds, resamples=FEWER_RESAMPLES, seed=comparison.method.seed)
+        profile = performance_profile(matrix, thresholds, seed=comparison.method.seed)
         lines.append(Line.with_interval(one.marked_name, styles.of(comparison.identities[one]), thresholds, profile))
     bands = ", and bands are pointwise 95% intervals" if any(map(comparison.has_spread, scores)) else ""
     page.figure(
         f"profiles-{comparison.slug}",
         "Performance profiles",
-        f"Each game weighs the same{bands}. Where two curves cross, neither series is better by every measure.",
+        f"Each game weighs the same{bands}. Curves can cross by chance.",
         curve_plot({"": lines}, "Share of runs above that score", score_label(comparison.scale), from_zero=False),
     )
 
@@ -240,8 +239,8 @@ def _returns(page: Page, comparison: Comparison) -> None:
     page.table(
         f"returns-{comparison.slug}",
         "Returns by game",
-        f"Raw game scores: the mean over runs{_with_errors(table)}, with the best series in bold. A dash is a game "
-        "without a score. As in the paper's Table 2.",
+        f"Raw game scores: the mean over runs{_with_errors(table)}, with the highest in bold, which is no test. A dash "
+        "is a game without a score. As in the paper's Table 2.",
         table,
     )
 

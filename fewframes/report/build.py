@@ -84,7 +84,7 @@ def _fill(
     page.warnings += map(as_text, [*lost_run_warnings(all_scores), *scores.warnings])
     page.warnings += never_finished(all_scores)
     add_divergence_section(page, all_scores)
-    if len(groups) > 1:
+    if len({group.series[0].scale is HUMAN_SCALE for group in groups}) > 1:
         page.warnings.append(ScalesKeptApart(groups[-1].series[0].scale))
     main = main_comparison(comparisons) if comparisons else None
     for comparison in sorted(comparisons, key=lambda one: one is not main):
@@ -106,7 +106,7 @@ def _fill(
     add_paper_section(page, all_scores, comparisons, styles, paper_series, selection)
     for group in groups:
         if group.series[0].scale is not HUMAN_SCALE:
-            add_scale_section(page, group.series)
+            add_scale_section(page, group.series, group.suffix if group.series[0].release else "")
     if comparisons:
         add_data_section(page, scores, comparisons)
         add_method_section(page, method, [group.series[0].scale for group in groups])

@@ -10,7 +10,7 @@ from fewframes.config.wording import assignments, counted, listed
 from fewframes.evaluation.scales import HUMAN_SCALE, Scale
 from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.series import SCORE_RULE, Series
-from fewframes.report.comparisons import FEW_RUNS, Comparison
+from fewframes.report.comparisons import Comparison
 from fewframes.report.page import Note, Statement
 from fewframes.report.protocols import Difference, protocol_differences
 
@@ -101,17 +101,6 @@ class SingleRuns(Statement):
 
 
 @dataclass(frozen=True)
-class FewRuns(Note):
-    names: list[str]
-
-    def __str__(self) -> str:
-        return (
-            f"With fewer than {FEW_RUNS} runs of a game, the intervals of {listed(self.names, _MOST_ITEMS)} are too "
-            "narrow. The standard errors and the tests allow for that."
-        )
-
-
-@dataclass(frozen=True)
 class NotLikeForLike(Statement):
     differences: list[Difference]
 
@@ -121,7 +110,7 @@ class NotLikeForLike(Statement):
 
 @dataclass(frozen=True)
 class ChangedPreset(Statement):
-    """Series that bear an algorithm's name, but changed its settings."""
+    """Series that bear an algorithm's name, but changed its settings in a way that some rival did not."""
 
     names: list[str]
     changes: dict[str, Any]
@@ -158,13 +147,23 @@ def caveats(comparison: Comparison) -> Iterator[Statement]:
     yield from _about_runs(comparison)
     if differences := protocol_differences(comparison.series, with_training=True):
         yield NotLikeForLike(differences)
-    changed = [one for one in comparison.series if not one.from_file and one.changes and one.label == one.algorithm]
-    for same in grouped(changed, lambda one: str(one.changes))[:_MOST_ITEMS]:
-        yield ChangedPreset(_names(same), same[0].changes)
+    yield from _changed_presets(comparison.series)
     if unstated := _unstated_fields(comparison.series):
         yield UnstatedFields(unstated)
     if len(comparison.series) > len(comparison.drawn):
         yield TooManyToDraw(len(comparison.drawn), len(comparison.series))
+
+
+def _changed_presets(everyone: Sequence[Series]) -> Iterator[ChangedPreset]:
+    """A value that all series have sets none of them apart, whatever their presets say."""
+
+    def own_changes(series: Series) -> dict[str, Any]:
+        changes = series.changes.items()
+        return {key: value for key, value in changes if any(rival.settings.get(key) != value for rival in everyone)}
+
+    named_as_preset = (series for series in everyone if not series.from_file and series.label == series.algorithm)
+    for same in grouped(filter(own_changes, named_as_preset), lambda series: str(own_changes(series)))[:_MOST_ITEMS]:
+        yield ChangedPreset(_names(same), own_changes(same[0]))
 
 
 def _about_games(comparison: Comparison) -> Iterator[Statement]:
@@ -192,8 +191,6 @@ def _about_runs(comparison: Comparison) -> Iterator[Statement]:
     fewest = {one: min(comparison.run_counts(one)) for one in comparison.measured}
     if single := [one for one, count in fewest.items() if count == 1]:
         yield SingleRuns(_names(single))
-    if few := [one for one, count in fewest.items() if 1 < count < FEW_RUNS]:
-        yield FewRuns(_names(few))
 
 
 def _unstated_fields(series: Sequence[Series]) -> dict[str, list[str]]:

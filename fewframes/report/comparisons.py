@@ -6,7 +6,6 @@ import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from functools import cached_property
 from itertools import combinations
 
@@ -19,9 +18,16 @@ from fewframes.evaluation.published import PAPER_STATISTICS
 from fewframes.evaluation.scales import HUMAN_SCALE
 from fewframes.evaluation.scores.names import grouped, may_be_compared, nominal_budget
 from fewframes.evaluation.scores.series import Series, common_games
-from fewframes.evaluation.statistics.aggregates import STATISTIC_NAMES, STATISTICS, Measured, measure
-from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Estimate, Sample
-from fewframes.evaluation.statistics.differences import SIGNIFICANCE, holm, p_value
+from fewframes.evaluation.statistics.aggregates import (
+    STATISTIC_NAMES,
+    STATISTICS,
+    TESTED_STATISTIC,
+    equals_mean,
+    measure,
+)
+from fewframes.evaluation.statistics.bootstrap import Sample
+from fewframes.evaluation.statistics.differences import Verdict, holm, p_value
+from fewframes.evaluation.statistics.estimates import Estimate, Measured
 from fewframes.evaluation.statistics.power import Forecast, seeds_to_resolve
 from fewframes.report.limits import check_comparisons
 from fewframes.report.pairing import Identity, identify
@@ -31,54 +37,38 @@ MOST_SERIES_IN_A_FIGURE = 16
 _MOST_SERIES_OF_A_SWEEP = 9
 MOST_CURVE_POINTS = 41
 _MOST_SEEDS_TO_STATE = 1_000
-# For what is drawn at many points, or for many pairs. It is rliable's number for those.
-FEWER_RESAMPLES = 2_000
-FEW_RUNS = 5  # With fewer runs of a game, bootstrap intervals are much too narrow.
-
-
-class Verdict(Enum):
-    """The outcome of testing the difference between two series."""
-
-    SUPPORTED = "supported"
-    UNSETTLED = "cannot tell"
-    UNTESTED = "cannot be tested"
-
-    @classmethod
-    def of(cls, p: float) -> "Verdict":
-        if math.isnan(p):
-            return cls.UNTESTED
-        return cls.SUPPORTED if p < SIGNIFICANCE else cls.UNSETTLED
 
 
 @dataclass(frozen=True)
 class Method:
     """The user's choices that the statistics depend on."""
 
-    statistic: str = "median"
+    statistic: str = TESTED_STATISTIC
     seed: int = 0
 
     @property
     def statistic_name(self) -> str:
         return STATISTIC_NAMES[self.statistic]
 
-    def final(self, series: Series, games: Sequence[str]) -> dict[str, Measured]:
-        measured = measure(Sample.of(series.normalized(games)), STATISTICS, RESAMPLES, self.seed)
-        return {name: budgets[0] for name, budgets in measured.items()}
+    @property
+    def why_untested(self) -> str:
+        """The reason why a difference has no test, as a clause."""
+        if self.statistic == TESTED_STATISTIC:
+            return "a test takes two or more runs of every game, with some spread among them"
+        return f"a test of the {self.statistic_name} would pass by chance too often, so only the IQM has one"
 
-    def over_training(
-        self, series: Series, games: Sequence[str], steps: Sequence[int], statistics: Sequence[str]
-    ) -> dict[str, list[Measured]]:
-        sample = Sample([series.scale.normalize(game, series.curves(game, steps)) for game in games])
-        return measure(sample, statistics, FEWER_RESAMPLES, self.seed)
+    def final(self, series: Series, games: Sequence[str], best_of: int = 1) -> dict[str, Measured]:
+        measured = measure(Sample.of(series.normalized(games)), STATISTICS, seed=self.seed, best_of=best_of)
+        return {name: budgets[0] for name, budgets in measured.items()}
 
 
 class Comparison:
     """Series of one scale, regime and budget, on the games that they all have.
 
     Attributes:
-        series: The best first.
-        games: The common games that can be normalized. If there is none, `measured` and `p_values` are empty.
-        p_values: For each pair, the better one first, corrected for the number of pairs.
+        series: The highest score first.
+        games: The common games that can be normalized. If there is none, `measured` and `tests` are empty.
+        tests: For each pair, the higher one first, corrected for the number of pairs.
         champions: `series`, less the settings of each sweep that are not its best.
     """
 
@@ -97,11 +87,12 @@ class Comparison:
         self.common_games = common_games(series)
         self.all_games = sorted({game for one in series for game in one.runs})
         self.games = [game for game in self.common_games if game in self.scale]
-        self.measured = {one: method.final(one, self.games) for one in series} if self.games else {}
+        self._sweep_sizes = {member: len(sweep) for sweep in by_base(series) for member in sweep}
+        self.measured = {member: self.final(member, self.games) for member in series} if self.games else {}
         self.series = sorted(series, key=lambda one: -self.value(one)) if self.games else series
         pairs = list(combinations(self.series, 2)) if self.games else []
         raw = [p_value(*(self.measured[one][method.statistic] for one in pair)) for pair in pairs]
-        self.p_values = dict(zip(pairs, holm(raw).tolist(), strict=True))
+        self.tests = dict(zip(pairs, holm(raw), strict=True))
         self.identities = {one: identities[one] for one in series}
         by_score = self.series if self.games else _by_raw_rank(series, self.common_games)
         beaten = {one for members in by_base(by_score) for one in members[1:]}
@@ -111,8 +102,18 @@ class Comparison:
         self._curves: dict[Series, tuple[list[int], dict[str, list[Estimate]]]] = {}
         self._forecasts: dict[Series, Forecast] = {}
 
-    def value(self, series: Series, statistic: str = "") -> float:
-        return self.measured[series][statistic or self.method.statistic].estimate.value
+    def final(self, series: Series, games: Sequence[str]) -> dict[str, Measured]:
+        """The best setting of a sweep is picked by its score, so the interval of each setting allows for them all."""
+        return self.method.final(series, games, self._sweep_sizes.get(series, 1))
+
+    def over_training(
+        self, series: Series, steps: Sequence[int], statistics: Sequence[str]
+    ) -> dict[str, list[Measured]]:
+        sample = Sample([series.scale.normalize(game, series.curves(game, steps)) for game in self.games])
+        return measure(sample, statistics, seed=self.method.seed, best_of=self._sweep_sizes.get(series, 1))
+
+    def value(self, series: Series) -> float:
+        return self.measured[series][self.method.statistic].value
 
     @property
     def score_name(self) -> str:
@@ -132,6 +133,11 @@ class Comparison:
         """The series that sentences speak of: each base at its best, or the best settings of the only base."""
         return self.champions if len(self.champions) > 1 else self.drawn
 
+    @property
+    def rivals(self) -> list[Series]:
+        """The series that a leader is one of: each base at its best, or all settings of the only base."""
+        return self.champions if len(self.champions) > 1 else self.series
+
     def spoken_name(self, series: Series) -> str:
         """Its name in the answer, where `tuned dueling` stands for the only setting of a base that is spoken of."""
         name = f"tuned {point_of(series).base}" if [series] in by_base(self.contenders) else series.short_name
@@ -141,11 +147,15 @@ class Comparison:
         return min(self.run_counts(series)) > 1
 
     def verdict(self, better: Series, worse: Series) -> Verdict:
-        return Verdict.of(self.p_values[better, worse])
+        return self.tests[better, worse].verdict
+
+    @cached_property
+    def tested_pairs(self) -> int:
+        return sum(test.verdict is not Verdict.UNTESTED for test in self.tests.values())
 
     @cached_property
     def unsettled_pairs(self) -> int:
-        return sum(Verdict.of(p) is Verdict.UNSETTLED for p in self.p_values.values())
+        return sum(test.verdict.is_open for test in self.tests.values())
 
     def seeds_needed(self, better: Series, worse: Series) -> int | None:
         """For an unsettled pair. Holm's correction stops counting a pair once it is settled, and so does this."""
@@ -161,7 +171,7 @@ class Comparison:
             self._curves[series] = [], {}
             if len(steps := thinned(series.curve_steps(self.games), MOST_CURVE_POINTS)) > 1:
                 keys = list(dict.fromkeys([*PAPER_STATISTICS, self.method.statistic]))
-                measured = self.method.over_training(series, self.games, steps, keys)
+                measured = self.over_training(series, steps, keys)
                 self._curves[series] = steps, {key: [one.estimate for one in measured[key]] for key in keys}
         return self._curves[series]
 
@@ -169,8 +179,7 @@ class Comparison:
         """Those that do not merely repeat another, as a median does the mean when there are only one or two games."""
         games, chosen = len(self.games), self.method.statistic
         most_runs = max(sum(self.run_counts(one)) for one in self.series)
-        same_as_mean = {"mean": True, "median": games < 3, "p20": games < 2, "iqm": most_runs < 4}
-        alike = [key for key in statistics if same_as_mean.get(key)]
+        alike = [key for key in statistics if equals_mean(key, games) or (key == "iqm" and most_runs < 4)]
         repeats = set(alike) - {chosen if chosen in alike else alike[0]}
         return [key for key in statistics if key not in repeats and (games > 1 or key != "optimality_gap")]
 
@@ -240,13 +249,16 @@ class ScaleGroup:
 
 
 def compare_by_scale(series: list[Series], method: Method) -> list[ScaleGroup]:
-    """The comparisons of each scale, the human one first."""
-    by_scale = grouped(sorted(series, key=lambda one: one.scale is not HUMAN_SCALE), lambda one: one.scale)
-    if len(by_scale) < 2:
-        return [ScaleGroup(compare(members, method)) for members in by_scale]
+    """The comparisons of each scale and each release of an environment, the human scale first."""
+    in_order = sorted(series, key=lambda member: (member.scale is not HUMAN_SCALE, member.release))
+    has_both_scales = len({member.scale is HUMAN_SCALE for member in series}) > 1
     groups = []
-    for members, suffix in zip(by_scale, ("", "-own-scale"), strict=True):
-        group = ScaleGroup(compare(members, method), f"{members[0].suite}: ", suffix)
+    for number, members in enumerate(grouped(in_order, lambda member: (member.scale, member.release)), 1):
+        first = members[0]
+        heading = ", ".join(filter(None, [first.suite if has_both_scales else "", first.release]))
+        suffix = "-own-scale" if has_both_scales and first.scale is not HUMAN_SCALE else ""
+        suffix += f"-release{number}" if first.release else ""
+        group = ScaleGroup(compare(members, method), f"{heading}: " if heading else "", suffix)
         for comparison in group.comparisons:
             comparison.title = group.prefix + comparison.title
             comparison.slug += group.suffix

@@ -11,11 +11,12 @@ from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import assignments, listed
 from fewframes.evaluation import published
 from fewframes.evaluation.scales import HUMAN_SCALE, Scale
+from fewframes.evaluation.scores.divergences import DIVERGENCE_RULE
 from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series, as_text, without_padding
 from fewframes.evaluation.statistics import Estimate
 from fewframes.evaluation.statistics.aggregates import STATISTICS
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES
-from fewframes.report.comparisons import FEWER_RESAMPLES, Comparison, Method
+from fewframes.report.comparisons import Comparison, Method
 from fewframes.report.page import Page
 from fewframes.report.pairing import changes_from_preset
 from fewframes.report.published_section import original_200m, zoo_finals
@@ -83,7 +84,8 @@ def add_data_section(page: Page, scores: Scores, comparisons: Sequence[Compariso
             [game, *(len(one.runs.get(game, ())) for one in comparison.series)] for game in comparison.all_games
         ]
         table = Table(["Game", *(one.name for one in comparison.series)], rows)
-        page.table(f"runs-{comparison.slug}", f"Runs by game: {comparison.title}", "Finished runs.", table, folded=True)
+        title = f"Runs by game: {comparison.title}"
+        page.table(f"runs-{comparison.slug}", title, "Finished and diverged runs.", table, folded=True)
     if scores.left_out:
         page.table(
             "left-out", "Left out", "None of these is in any number above.", Table(["What", "Why"], scores.left_out)
@@ -158,14 +160,18 @@ def add_method_section(page: Page, method: Method, scales: Sequence[Scale]) -> N
         "How the numbers are made",
         [
             f"The paper is “{published.PAPER}”.",
-            *map(_scale_in_words, scales),
+            *dict.fromkeys(map(_scale_in_words, scales)),
+            DIVERGENCE_RULE,
             "The median, mean and 20th percentile are taken over games, after averaging each game's runs. The IQM, "
             "optimality gap, profiles and probability of improvement are those of Agarwal et al. (2021), over runs.",
-            f"Intervals are percentiles of a bootstrap that redraws the runs within each game: {RESAMPLES:,} resamples "
-            f"for final scores and {FEWER_RESAMPLES:,} for the rest, from seed {method.seed}. They show the noise of "
-            "seeds on these games, and say nothing of other games.",
-            "A standard error is the spread of those resamples, corrected for the number of runs.",
-            f"A difference in the {method.statistic_name} is supported if Welch's test on the standard errors gives "
-            "p < 0.05 after Holm's correction for all pairs at that budget.",
+            "The standard error of an IQM is that of the winsorized scores within each game. Those of the median and "
+            f"the 20th percentile come from a bootstrap that redraws the runs within each game ({RESAMPLES:,} "
+            f"resamples, from seed {method.seed}). They show the noise of seeds on these games, and say nothing of "
+            "other games.",
+            "Only the IQM has intervals and tests: those of the other statistics would be wrong too often. They are "
+            "Welch's, made more cautious for skewed scores, few runs and few games. A 95% interval of a difference "
+            "excludes 0 exactly when its test gives p < 0.05.",
+            "A difference is supported if p < 0.05 after Holm's correction for all pairs at that budget. An interval "
+            "of a rank or of Kendall's tau holds every order that such tests leave open.",
         ],
     )

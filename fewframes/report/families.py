@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.resolve import resolve
 from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scores.names import algorithm_key
 from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics.differences import average, difference
+from fewframes.evaluation.statistics.differences import Significance, Verdict, average, difference, holm
+from fewframes.evaluation.statistics.estimates import Estimate, Measured
 from fewframes.report.budget_section import HEADINGS
-from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, ScaleGroup
-from fewframes.report.page import Page
+from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison, ScaleGroup
+from fewframes.report.page import Page, Statement
 from fewframes.report.pairing import name_key
 from fewframes.report.plots import Mark, bar_plot
 from fewframes.report.series_styles import SeriesStyles
-from fewframes.report.tables import Number, Table, Value
+from fewframes.report.tables import Number, Table, Value, capitalized
 
 BASELINE, DISTRIBUTIONAL = "baseline", "distributional"
 _FAMILY_OF_HEAD = {"scalar": BASELINE} | dict.fromkeys(("categorical", "quantile", "implicit"), DISTRIBUTIONAL)
@@ -44,36 +45,80 @@ def by_family(marks: Sequence[tuple[Mark, str | None]]) -> list[Mark]:
     ]
 
 
+@dataclass(frozen=True)
+class Families:
+    """The two families of one comparison. Each base stands there at its best."""
+
+    comparison: Comparison
+    baseline: list[Series]
+    distributional: list[Series]
+
+    def mean(self, members: Sequence[Series]) -> Measured:
+        return average([self.comparison.measured[member][self.comparison.method.statistic] for member in members])
+
+    @property
+    def gap(self) -> Measured:
+        return difference(self.mean(self.distributional), self.mean(self.baseline))
+
+
+@dataclass(frozen=True)
+class FamilyGap(Statement):
+    """The verdict on the distributional agents' mean score minus the baseline agents', at one budget."""
+
+    budget: str
+    gap: float
+    verdict: Verdict
+
+    def __str__(self) -> str:
+        if self.verdict is Verdict.SUPPORTED:
+            side = "above" if self.gap > 0 else "below"
+            return f"{self.budget}: the distributional agents are on average {side} the baseline agents."
+        if self.verdict is Verdict.UNTESTED:
+            return f"{self.budget}: the gap between the families cannot be tested."
+        return f"{self.budget}: no gap between the families was detected."
+
+
+def compare_families(comparisons: Sequence[Comparison]) -> list[tuple[Families, Significance]]:
+    """The comparisons that have both families, each with the test of its gap, corrected for the others."""
+    found = []
+    for comparison in comparisons:
+        families = {series: family_of(series) for series in comparison.champions if comparison.games}
+        sides = [[series for series in families if families[series] == side] for side in (BASELINE, DISTRIBUTIONAL)]
+        if all(sides):
+            found.append(Families(comparison, *sides))
+    return list(zip(found, holm([families.gap.p_value for families in found]), strict=True))
+
+
+def _marks(families: Families, styles: SeriesStyles) -> list[Mark]:
+    comparison, marks = families.comparison, []
+    for series in comparison.champions:
+        if family := family_of(series):
+            score = comparison.measured[series][comparison.method.statistic].estimate
+            marks.append((Mark(series.marked_name, styles.of(comparison.identities[series]), score), family))
+    return by_family(marks[:MOST_SERIES_IN_A_FIGURE])
+
+
 def add_families(page: Page, group: ScaleGroup, styles: SeriesStyles) -> None:
     panels: dict[str, list[Mark]] = {}
     rows: list[list[Value]] = []
-    for comparison in group.comparisons:
-        statistic = comparison.method.statistic
-        champions = comparison.champions[:MOST_SERIES_IN_A_FIGURE] if comparison.games else []
-        families = {one: family_of(one) for one in champions}
-        sides = [[one for one in families if families[one] == family] for family in (BASELINE, DISTRIBUTIONAL)]
-        if not all(sides):
-            continue
-        measured = {one: comparison.measured[one][statistic] for one in families}
-        panels[f"{comparison.title}\nOver {counted(len(comparison.games), 'game')}"] = by_family(
-            [
-                (Mark(one.marked_name, styles.of(comparison.identities[one]), measured[one].estimate), families[one])
-                for one in families
+    for families, test in compare_families(group.comparisons):
+        title, games = families.comparison.title, counted(len(families.comparison.games), "game")
+        panels[f"{title}\nOver {games}"] = _marks(families, styles)
+        row: list[Value] = [title]
+        for side in (families.baseline, families.distributional):
+            mean = families.mean(side)
+            row += [
+                listed((s.marked_name for s in side), MOST_SERIES_IN_A_FIGURE),
+                Number(Estimate(mean.value, mean.sem)),
             ]
-        )
-        baseline, distributional = (average([measured[one] for one in side]) for side in sides)
-        names = [listed(one.marked_name for one in side) for side in sides]
-        gap = Number(difference(distributional, baseline), 4, "interval")
-        rows.append(
-            [comparison.title, names[0], Number(baseline.estimate), names[1], Number(distributional.estimate), gap]
-        )
+        rows.append([*row, Number(families.gap.estimate, 4, "interval"), test.verdict.value])
+        page.find(f"{group.prefix}Distributional or not", FamilyGap(title, families.gap.value, test.verdict))
     if not panels:
         return
     method, scale, name = group.comparisons[0].method, group.comparisons[0].scale, f"families{group.suffix}"
     page.section(name, f"{group.prefix}Distributional or not")
     has_spread = any(not math.isnan(mark.estimate.sem) for marks in panels.values() for mark in marks)
     whiskers = "Whiskers are ± one standard error. " if has_spread else ""
-    errors = " (± one standard error, and a 95% interval)" if has_spread else ""
     page.figure(
         name,
         "Distributional against baseline agents",
@@ -82,20 +127,14 @@ def add_families(page: Page, group: ScaleGroup, styles: SeriesStyles) -> None:
         "range. As on the right of the paper's Figure 3.",
         bar_plot(panels, f"{HEADINGS[method.statistic]} {scale.name} score (1 = {scale.reference_name})"),
     )
-    page.table(
-        name,
-        "The two families on average",
-        f"The mean of each family's {scale.name} {method.statistic_name}s, and their difference{errors}. "
-        "The agents differ in more than their heads, so this describes them and does not isolate a cause.",
-        Table(
-            [
-                "Budget",
-                "Baseline agents",
-                "Baseline",
-                "Distributional agents",
-                "Distributional",
-                "Distributional − baseline",
-            ],
-            rows,
-        ),
-    )
+    header = ["Budget", "Baseline agents", "Baseline", "Distributional agents", "Distributional"]
+    table = Table([*header, "Distributional − baseline", "Verdict"], rows)
+    caption = f"The mean of each family's {scale.name} {method.statistic_name}s"
+    caption += ", ± one standard error. " if has_spread else ". "
+    if table.has_intervals():
+        caption += "The difference has a 95% interval, and its verdict is corrected for the other rows. "
+    if any(row[-1] == Verdict.UNTESTED.value for row in rows):
+        caption += f"{capitalized(method.why_untested)}. A sweep's best setting is tested only with --select-seeds. "
+    caption += "The agents differ in more than their heads, so this describes them and does not isolate a cause."
+    shown = table if table.has_intervals() else table.without(["Verdict"])
+    page.table(name, "The two families on average", caption, table, shown=shown)

@@ -1,15 +1,14 @@
 """The findings of one comparison, as values. Each one's `str` is its sentence."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
 from fewframes.config.wording import counted, listed
 from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
-from fewframes.report.comparisons import STATISTIC_NAMES, Comparison, Verdict, mean_return
+from fewframes.evaluation.statistics.differences import Verdict
+from fewframes.report.comparisons import Comparison, mean_return
 from fewframes.report.page import Statement
 from fewframes.report.protocols import protocol_differences
 from fewframes.report.tables import Number
@@ -27,35 +26,20 @@ def with_interval(estimate: Estimate, decimals: int = 4) -> str:
 
 
 @dataclass(frozen=True)
-class Leaders(Statement):
-    """The series with the highest score, several if they tie, and the scores of the rest in order."""
+class MeasuredScores(Statement):
+    """The series' scores, the highest first. Which of them differ is for the tests to say."""
 
-    names: list[str]
-    score: Estimate
-    rest: dict[str, float]
+    scores: dict[str, Estimate]
     score_name: str
     games: list[str]
 
     def __str__(self) -> str:
         where = f"on {self.games[0]} alone" if len(self.games) == 1 else f"over {counted(len(self.games), 'game')}"
-        if len(self.names) == 1 and not self.rest:
-            return f"{self.names[0]} has a {self.score_name} of {with_interval(self.score)} {where}."
-        verb = "has" if len(self.names) == 1 else "tie for"
-        text = f"{listed(self.names)} {verb} the highest {self.score_name} {where}, {with_interval(self.score)}."
-        if rest := [f"{name} ({Number(Estimate(value))})" for name, value in self.rest.items()]:
-            text += f" Then {'comes' if len(rest) == 1 else 'come'} {listed(rest, _MOST_CLAUSES)}."
-        return text
-
-
-@dataclass(frozen=True)
-class OtherLeaders(Statement):
-    """The leaders by each statistic that disagrees with the chosen one."""
-
-    by_statistic: dict[str, list[str]]
-
-    def __str__(self) -> str:
-        clauses = (f"by {STATISTIC_NAMES[key]} it is {listed(names)}" for key, names in self.by_statistic.items())
-        return f"Who leads depends on the statistic: {'; '.join(clauses)}."
+        if len(self.scores) == 1:
+            ((name, score),) = self.scores.items()
+            return f"{name} has a {self.score_name} of {with_interval(score)} {where}."
+        each = (f"{name} {Number(Estimate(score.value))}" for name, score in self.scores.items())
+        return f"The {self.score_name} {where}, as measured: {listed(each, _MOST_CLAUSES)}."
 
 
 @dataclass(frozen=True)
@@ -96,15 +80,28 @@ class UnsettledDifferences(Statement):
 
 
 @dataclass(frozen=True)
+class RemovedByCorrection(Statement):
+    """Those of the unsettled pairs that would pass if each were the only one of the `tests`."""
+
+    pairs: list[Pair]
+    tests: int
+
+    def __str__(self) -> str:
+        pairs = listed((f"{better} over {worse}" for better, worse in self.pairs), _MOST_CLAUSES)
+        return f"Removed by the correction for {counted(self.tests, 'pair')}, and so no finding: {pairs}."
+
+
+@dataclass(frozen=True)
 class UntestedDifferences(Statement):
     untested: int
     pairs: int
+    reason: str
 
     def __str__(self) -> str:
         which = f"{self.untested} of the {self.pairs} pairs cannot"
         if self.untested == self.pairs:
             which = "No difference can"
-        return f"{which} be tested: that takes two or more runs of every game, and some spread among them."
+        return f"{which} be tested: {self.reason}."
 
 
 @dataclass(frozen=True)
@@ -115,7 +112,7 @@ class ScoredDifferently(Statement):
 
 @dataclass(frozen=True)
 class MeanReturns(Statement):
-    """Each series' raw mean return on one game, the best first."""
+    """Each series' raw mean return on one game, the highest first."""
 
     game: str
     means: dict[str, Estimate]
@@ -135,17 +132,23 @@ def _rivals(pairs: list[Pair]) -> dict[str, list[str]]:
     return {own[0][0]: [rival for _, rival in own] for own in grouped(pairs, lambda pair: pair[0])}
 
 
-def _joined(clauses: list[str]) -> str:
-    if len(clauses) > _MOST_CLAUSES:
-        clauses = [*clauses[:_MOST_CLAUSES], "and more in the table"]
+def _joined(clauses: list[str], most: int = _MOST_CLAUSES) -> str:
+    if len(clauses) > most:
+        clauses = [*clauses[:most], "and more in the table"]
     return "; ".join(clauses)
+
+
+def pairs_in_words(pairs: list[Pair], most: int) -> str:
+    return _joined([f"{name} is above {listed(rivals, most)}" for name, rivals in _rivals(pairs).items()], most)
 
 
 def findings(comparison: Comparison) -> Iterator[Statement]:
     if not comparison.games:
         yield from _raw_findings(comparison)
         return
-    yield from _leaders(comparison)
+    statistic = comparison.method.statistic
+    scores = {series.marked_name: comparison.measured[series][statistic].estimate for series in comparison.contenders}
+    yield MeasuredScores(scores, comparison.score_name, comparison.games)
     yield from _differences(comparison)
     if protocol_differences(comparison.series):
         yield ScoredDifferently()
@@ -158,38 +161,16 @@ def _raw_findings(comparison: Comparison) -> Iterator[Statement]:
     yield NoAggregates()
 
 
-def leaders(comparison: Comparison, statistic: str) -> list[Series]:
-    top = max(comparison.value(one, statistic) for one in comparison.series)
-    return [one for one in comparison.series if math.isclose(comparison.value(one, statistic), top, abs_tol=1e-12)]
-
-
-def _leaders(comparison: Comparison) -> Iterator[Statement]:
-    statistic = comparison.method.statistic
-    best = leaders(comparison, statistic)
-    yield Leaders(
-        names=[one.marked_name for one in best],
-        score=comparison.measured[best[0]][statistic].estimate,
-        rest={one.marked_name: comparison.value(one) for one in comparison.contenders if one not in best},
-        score_name=comparison.score_name,
-        games=comparison.games,
-    )
-    dissent = {}
-    for other in ("median", "mean", "p20", "iqm"):
-        theirs = leaders(comparison, other)
-        if set(theirs).isdisjoint(best):
-            dissent[other] = [one.marked_name for one in theirs]
-    if dissent:
-        yield OtherLeaders(dissent)
-
-
 def _differences(comparison: Comparison) -> Iterator[Statement]:
-    pairs: dict[Verdict, list[Pair]] = {verdict: [] for verdict in Verdict}
-    for a, b in combinations(comparison.contenders, 2):
-        pairs[comparison.verdict(a, b)].append((a.marked_name, b.marked_name))
+    contests = combinations(comparison.contenders, 2)
+    verdicts = {(a.marked_name, b.marked_name): comparison.verdict(a, b) for a, b in contests}
+    pairs = {kind: [pair for pair, verdict in verdicts.items() if verdict is kind] for kind in Verdict}
     if supported := pairs[Verdict.SUPPORTED]:
         order = [one.marked_name for one in comparison.contenders]
         yield SupportedDifferences(supported, order, comparison.score_name)
-    if unsettled := pairs[Verdict.UNSETTLED]:
+    if unsettled := [pair for pair, verdict in verdicts.items() if verdict.is_open]:
         yield UnsettledDifferences(unsettled, bool(supported), comparison.score_name)
+    if removed := pairs[Verdict.REMOVED]:
+        yield RemovedByCorrection(removed, comparison.tested_pairs)
     if untested := pairs[Verdict.UNTESTED]:
-        yield UntestedDifferences(len(untested), sum(map(len, pairs.values())))
+        yield UntestedDifferences(len(untested), len(verdicts), comparison.method.why_untested)

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
 from fewframes.config.games import ATARI_57, ATARI_100K
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import counted, listed
@@ -22,8 +20,7 @@ from fewframes.evaluation.scales import HUMAN_SCALE
 from fewframes.evaluation.scores.names import algorithm_key
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.aggregates import Measured
-from fewframes.evaluation.statistics.bootstrap import RESAMPLES
+from fewframes.evaluation.statistics.estimates import Measured
 from fewframes.report.budget_section import HEADINGS, returns_table
 from fewframes.report.comparisons import Comparison, Method, budget_title, compare
 from fewframes.report.families import by_family, family_of_name
@@ -109,15 +106,8 @@ def _best_first(medians: dict[str, Estimate]) -> dict[str, float]:
 
 def published_ranking(method: Method) -> Ranking:
     """The paper's seven agents at 100K steps and at 200M frames, on the same 26 games."""
-    generator = np.random.default_rng(method.seed)
-    low = {
-        _identity(name): (name, Measured(one, generator.normal(one.value, one.sem, RESAMPLES)))
-        for name, one in _table1_medians().items()
-    }
-    basis = (
-        "Both budgets are over the same 26 games. The 100K figures are the paper's medians, taken as normal with its "
-        f"standard errors. {_ORIGINAL_BASIS}"
-    )
+    low = {_identity(name): (name, Measured(median.value, median.sem)) for name, median in _table1_medians().items()}
+    basis = f"Both budgets are over the same 26 games. The 100K figures are the paper's medians. {_ORIGINAL_BASIS}"
     ranking = _against(
         "published", "Both budgets as published", _LOW, low, _original_medians(method, ATARI_100K), basis
     )
@@ -149,7 +139,7 @@ def add_published(page: Page, method: Method, styles: SeriesStyles) -> None:
     page.find(_HEADING, PublishedMedians(_HIGH, "DQN Zoo", len(ATARI_57), _best_first(zoo_finals())))
     page.warnings.append(
         "The published 100K and 200M figures come from different authors and settings, and the 200M ones are as a rule "
-        "each agent's best snapshot, without error bars. Intervals between them show the noise of the 100K side alone."
+        "each agent's best snapshot, without error bars. So no change of order between them is tested."
     )
     _paper_tables(page, method)
     page.table(
@@ -170,7 +160,7 @@ def _against(
     medians_200m: dict[str, Estimate],
     basis: str,
 ) -> Ranking | None:
-    theirs = {_identity(name): Measured(estimate) for name, estimate in medians_200m.items()}
+    theirs = {_identity(name): Measured(median.value) for name, median in medians_200m.items()}
     if len(shared := [identity for identity in ours if identity in theirs]) < 2:
         return None
     return Ranking(
@@ -180,8 +170,7 @@ def _against(
         {identity: ours[identity][0] for identity in shared},
         [budget, "200M frames (published)"],
         [[ours[identity][1] for identity in shared], [theirs[identity] for identity in shared]],
-        f"{basis}, so intervals show the other side's noise alone.",
-        last_is_fixed=True,
+        f"{basis}.",
     )
 
 
@@ -267,7 +256,8 @@ def _long_runs(page: Page, method: Method, styles: SeriesStyles) -> None:
             steps_label(is_atari=True),
         ),
     )
-    dopamine = over_training(*compare(published.dopamine_returns(), method))
+    # Its scores are means over runs, of which an IQM would not be the IQM that the word means elsewhere.
+    dopamine = over_training(*compare(published.dopamine_returns(), replace(method, statistic="median")))
     assert dopamine
     basis = (
         f"Mean training returns of {DOPAMINE} with sticky actions, over 55 games; its QR-DQN and IQN use 3-step "
@@ -278,15 +268,28 @@ def _long_runs(page: Page, method: Method, styles: SeriesStyles) -> None:
     )
 
 
+def alike_in_replay_ratio(agents: Sequence[Series], ours: Sequence[Series]) -> list[Series]:
+    """The published agents, less those that one of ours runs as well, but only with other numbers of updates a step."""
+
+    def is_alike(agent: Series) -> bool:
+        namesakes = (series for series in ours if algorithm_key(series.algorithm) == algorithm_key(agent.algorithm))
+        ratios = {series.settings.get("updates_per_step") for series in namesakes}
+        stated = agent.settings.get("updates_per_step")
+        return not ratios or stated is None or not ratios.isdisjoint({stated, None})
+
+    return list(filter(is_alike, agents))
+
+
 def add_low_data_agents(page: Page, comparison: Comparison | None, method: Method, styles: SeriesStyles) -> None:
     """The right of the paper's Figure 4, with the user's series among the bars if there are any."""
     games = [game for game in comparison.games if game in ATARI_100K] if comparison else list(ATARI_100K)
     if not games:
         return
     rows = []
-    for agents, mark in ((published.low_data_agents(), "published"), (published.paper_returns(), "published, Table 2")):
+    low_data_agents = alike_in_replay_ratio(published.low_data_agents(), comparison.drawn if comparison else [])
+    for agents, mark in ((low_data_agents, "published"), (published.paper_returns(), "published, Table 2")):
         for one in agents:
-            identity = _identity(one.name.removesuffix(" (2021 re-run)"))
+            identity = _identity(one.algorithm)
             rows.append(_Row(f"{one.name} [{mark}]", one.source, identity, method.final(one, games), True))
     slug, title = "published-agents", "Published: agents at 100K steps"
     if comparison:

@@ -9,18 +9,22 @@ from fewframes.config.wording import counted, listed, short_number
 from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.series import Series, common_games, divergence_mark
 from fewframes.evaluation.statistics import Estimate
+from fewframes.evaluation.statistics.differences import Verdict
 from fewframes.evaluation.statistics.ranks import Crossing, Standing, crossings, kendall_tau, ranks
 from fewframes.report.comparisons import Comparison, thinned, without_suite
+from fewframes.report.findings import with_interval
 from fewframes.report.page import Page, Statement
 from fewframes.report.pairing import Identity
 from fewframes.report.plots import Line, rank_plot, steps_label
 from fewframes.report.protocols import protocol_differences
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.sweeps import point_of
-from fewframes.report.tables import Number, Table, Value, rounded
+from fewframes.report.tables import Number, Table, Value
 
+ACROSS_BUDGETS = "Across budgets"
 _MOST_BUDGETS = 10
-_VERDICTS = {True: "supported", False: "may be noise", None: "cannot be tested"}
+_RANK_BARS = "A vertical bar spans the ranks that the tests leave possible, and is a 95% interval."
+_RANKS_UNTESTED = "The ranks are as measured, and are not tested."
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Ranking:
         series: The contenders' series at each budget, if the budgets have separate runs.
         unit: What follows a budget's label in a sentence.
         basis: The games and anything else that the reader must know, as sentences.
-        last_is_fixed: The last budget's figures are published without errors.
+        unshown: The number of series that are left out for their low scores. Tests are corrected for them too.
     """
 
     slug: str
@@ -43,7 +47,7 @@ class Ranking:
     standings: Sequence[Standing]
     basis: str
     unit: str = ""
-    last_is_fixed: bool = False
+    unshown: int = 0
     series: Sequence[Sequence[Series]] = ()
     x_label: str = "Training budget"
 
@@ -52,82 +56,64 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class OrderChanges(Statement):
-    """The pairs of a ranking that change places, and which of those changes the data support."""
+class RankAgreement(Statement):
+    """The changes of order in a ranking, and the agreement between its first budget and its last."""
 
     ranking: Ranking
+    tau: Estimate
     crossings: list[Crossing]
 
     def __str__(self) -> str:
-        ranking, names = self.ranking, list(self.ranking.contenders.values())
-        if not self.crossings:
-            return "No series overtakes another."
-        if all(swap.supported is None for swap in self.crossings):
-            return "Whether a change of order is more than chance cannot be tested without several runs at each budget."
-        if not (supported := [swap for swap in self.crossings if swap.supported]):
-            return "Every change of order may be chance."
-        clauses = [f"{names[swap.winner]} overtakes {names[swap.loser]}" for swap in supported]
-        if len(ranking.budgets) > 2:
-            clauses = [f"{clause} {ranking.where(swap)}" for clause, swap in zip(clauses, supported, strict=True)]
-        rest = "; the other changes may be chance" if len(supported) < len(self.crossings) else ""
-        return f"The data support that {listed(clauses, most=4)}{rest}."
-
-
-@dataclass(frozen=True)
-class RankAgreement(Statement):
-    """The agreement between a ranking's first and last budget.
-
-    Attributes:
-        ranks: Each contender's rank at the first budget and at the last.
-    """
-
-    tau: Estimate
-    ranks: dict[str, tuple[float, float]]
-    changes: OrderChanges
-
-    def __str__(self) -> str:
-        ranking = self.changes.ranking
+        ranking = self.ranking
         first, last = (ranking.budgets[end] + ranking.unit for end in (0, -1))
         if math.isnan(self.tau.value):
-            return f"{ranking.title}: all series tie at {first} or at {last}, so there is no order to compare."
-        text = f"{ranking.title}: the order of {counted(len(self.ranks), 'series')} at {first} is "
-        text += f"{likeness(self.tau.value)} their order at {last}"
-        if len(self.ranks) > 2 and not math.isclose(abs(self.tau.value), 1):
-            text += f" (Kendall's tau is {rounded(self.tau.value)[0]}, where 1 is the same order and −1 the reverse)"
-        name, (before, after) = max(self.ranks.items(), key=lambda item: abs(item[1][0] - item[1][1]))
-        if abs(before - after) > 1:
-            verb = "rises" if after < before else "falls"
-            text += f". The largest move is that of {name}, which {verb} from {self._place(name, 0)} to "
-            text += self._place(name, 1)
-        return f"{text}. {self.changes}" if self.changes.crossings else f"{text}."
+            tau = f"All series tie at {first} or at {last}, so Kendall's tau is undefined."
+        else:
+            tau = (
+                f"Between the orders at {first} and at {last}, Kendall's tau is {with_interval(self.tau, 2)}, where 1 "
+                "is the same order and −1 the reverse."
+            )
+        changes = f"{ranking.title}, {self._changes()}."
+        return f"{changes} {tau}" if len(ranking.contenders) > 2 else changes  # Of two series, tau says no more.
 
-    def _place(self, name: str, end: int) -> str:
-        everyone, own = [both[end] for both in self.ranks.values()], self.ranks[name][end]
-        place = 1 + sum(rank < own for rank in everyone)
-        suffix = "th" if 10 < place % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
-        return f"{'joint ' if everyone.count(own) > 1 else ''}{place}{suffix} place"
+    def _changes(self) -> str:
+        ranking, names = self.ranking, list(self.ranking.contenders.values())
+        supported = [swap for swap in self.crossings if swap.verdict is Verdict.SUPPORTED]
+        if supported:
+            clauses = [f"{names[swap.winner]} overtakes {names[swap.loser]}" for swap in supported]
+            if len(ranking.budgets) > 2:
+                clauses = [f"{clause} {ranking.where(swap)}" for clause, swap in zip(clauses, supported, strict=True)]
+            return f"the order changes. The data support that {listed(clauses, most=4)}"
+        tested_budgets = sum(any(score.can_be_tested for score in standing) for standing in ranking.standings)
+        if tested_budgets < 2:
+            return f"the order of the {len(names)} series is as measured, and no change in it can be tested"
+        return f"no change in the order of the {len(names)} series was detected"
 
 
-def likeness(tau: float) -> str:
-    """Kendall's tau in words, as in `the order is close to the other`."""
-    if math.isclose(abs(tau), 1):
-        return "the same as" if tau > 0 else "the reverse of"
-    if abs(tau) < 0.5:
-        return "unlike"
-    return "close to" if tau > 0 else "close to the reverse of"
+def agreement(ranking: Ranking) -> RankAgreement:
+    standings = ranking.standings
+    tau = kendall_tau(standings[0], standings[-1], ranking.unshown)
+    return RankAgreement(ranking, tau, crossings(standings, ranking.unshown))
+
+
+def _trained_steps(series: Series, games: Sequence[str]) -> set[int]:
+    """The steps of its curve from its first update on. Before that, any order is that of the initial weights."""
+    warmup_steps, ratio = series.settings.get("warmup_steps"), series.settings.get("updates_per_step")
+    first_step = 1.0
+    if isinstance(warmup_steps, int | float):  # A score file may state either, as anything.
+        first_step = warmup_steps + (1 / ratio if isinstance(ratio, int | float) and ratio > 0 else 1)
+    return {step for step in series.curve_steps(games) if step >= first_step}
 
 
 def over_training(comparison: Comparison) -> Ranking | None:
     if not comparison.games:
         return None
-    own_steps = {one: set(one.curve_steps(comparison.games)) - {0} for one in comparison.drawn}
+    own_steps = {member: _trained_steps(member, comparison.games) for member in comparison.drawn}
     series = [one for one, steps in own_steps.items() if len(steps) > 1]
     if len(series) < 2 or len(shared := sorted(set.intersection(*(own_steps[one] for one in series)))) < 2:
         return None
     steps, method = thinned(shared, _MOST_BUDGETS, geometric=True), comparison.method
-    curves = [
-        method.over_training(one, comparison.games, steps, [method.statistic])[method.statistic] for one in series
-    ]
+    curves = [comparison.over_training(member, steps, [method.statistic])[method.statistic] for member in series]
     return Ranking(
         f"training-{comparison.slug}",
         f"Within the runs of {without_suite(comparison.title)}",
@@ -138,6 +124,7 @@ def over_training(comparison: Comparison) -> Ranking | None:
         f"Over {counted(len(comparison.games), 'game')}. The budgets are points of the same runs, so they agree more "
         "than separate runs would.",
         unit=" steps",
+        unshown=len(comparison.series) - len(comparison.drawn),
         x_label=steps_label(comparison.is_atari),
     )
 
@@ -175,7 +162,7 @@ def _across(
         return None
     method = comparisons[0].method
     standings = [
-        [(c.measured[one] if c.games == games else method.final(one, games))[method.statistic] for one in column]
+        [(c.measured[one] if c.games == games else c.final(one, games))[method.statistic] for one in column]
         for c, column in zip(comparisons, columns, strict=True)
     ]
     basis = f"Over the {counted(len(games), 'game')} that these series have at all these budgets."
@@ -183,12 +170,13 @@ def _across(
         basis += f" The scores differ in {listed(differences)}."
     return Ranking(
         slug,
-        "Across budgets" if comparisons[0].budget_steps != comparisons[-1].budget_steps else "Across regimes",
+        ACROSS_BUDGETS if comparisons[0].budget_steps != comparisons[-1].budget_steps else "Across regimes",
         comparisons[0].score_name,
         {identity: _contender_name(row) for identity, *row in zip(identities, *columns, strict=True)},
         [one.title for one in comparisons],
         standings,
         basis,
+        unshown=max(len(comparison.series) - len(comparison.drawn) for comparison in comparisons),
         series=columns,
     )
 
@@ -206,10 +194,11 @@ def add_ranking(page: Page, ranking: Ranking, styles: SeriesStyles, heading: str
     standings, budgets, names = ranking.standings, ranking.budgets, list(ranking.contenders.values())
     last = len(budgets) - 1
     taus = {
-        (a, b): kendall_tau(standings[a], standings[b], ranking.last_is_fixed and b == last)
+        (a, b): kendall_tau(standings[a], standings[b], ranking.unshown)
         for a, b in combinations(range(len(budgets)), 2)
     }
-    places, swaps = list(zip(*map(ranks, standings), strict=True)), crossings(standings)
+    places = list(zip(*(ranks(standing, ranking.unshown) for standing in standings), strict=True))
+    finding = agreement(ranking)
     order = sorted(range(len(names)), key=lambda position: places[position][-1].value)
     identities = list(ranking.contenders)
     lines = [Line.with_interval(names[i], styles.of(identities[i]), range(len(budgets)), places[i]) for i in order]
@@ -217,7 +206,7 @@ def add_ranking(page: Page, ranking: Ranking, styles: SeriesStyles, heading: str
     page.figure(
         f"ranks-{ranking.slug}",
         f"{ranking.title}: rank against budget",
-        f"Vertical bars are 95% intervals. {ranking.basis}" if has_intervals else ranking.basis,
+        f"{_RANK_BARS if has_intervals else _RANKS_UNTESTED} {ranking.basis}",
         rank_plot(
             lines,
             budgets,
@@ -227,14 +216,15 @@ def add_ranking(page: Page, ranking: Ranking, styles: SeriesStyles, heading: str
             ranking.x_label,
         ),
     )
+    scores = Table(
+        ["Series", *(budget + ranking.unit for budget in budgets)],
+        [[names[i], *(Number(standing[i].estimate) for standing in standings)] for i in order],
+    )
     page.table(
         f"ranks-{ranking.slug}",
         f"{ranking.title}: the scores behind the ranks",
-        f"The {ranking.score_name} at each budget{', ± one standard error' if has_intervals else ''}.",
-        Table(
-            ["Series", *(budget + ranking.unit for budget in budgets)],
-            [[names[i], *(Number(standing[i].estimate) for standing in standings)] for i in order],
-        ),
+        f"The {ranking.score_name} at each budget{', ± one standard error' if scores.has_spread() else ''}.",
+        scores,
         folded=last > 1,
     )
     page.table(
@@ -251,14 +241,14 @@ def add_ranking(page: Page, ranking: Ranking, styles: SeriesStyles, heading: str
         ),
         folded=len(taus) > 3,
     )
-    if swaps:
+    if swaps := finding.crossings:
         rows: list[list[Value]] = [
-            [names[swap.winner], names[swap.loser], ranking.where(swap), _VERDICTS[swap.supported]]
-            for swap in sorted(swaps, key=lambda swap: (not swap.supported, swap.last_behind))
+            [names[swap.winner], names[swap.loser], ranking.where(swap), swap.verdict.value]
+            for swap in sorted(swaps, key=lambda swap: (list(Verdict).index(swap.verdict), swap.last_behind))
         ]
         table = Table(["Ends ahead", "Overtakes", "Last crossing", "Verdict"], rows)
-        shown, caption = table.without(["Verdict"]), "Testing a crossing takes two or more runs of every game."
-        if any(swap.supported is not None for swap in swaps):
+        shown, caption = table.without(["Verdict"]), "As measured. None can be tested, so any may be chance."
+        if any(swap.verdict is not Verdict.UNTESTED for swap in swaps):
             shown = table
             caption = (
                 "A crossing is supported if one series is ahead at the last budget and the other at an earlier one, "
@@ -267,5 +257,4 @@ def add_ranking(page: Page, ranking: Ranking, styles: SeriesStyles, heading: str
         title = f"{ranking.title}: where ranks cross"
         page.table(f"crossings-{ranking.slug}", title, caption, table, folded=len(rows) > 12, shown=shown)
     if heading:
-        moves = {name: (own[0].value, own[-1].value) for name, own in zip(names, places, strict=True)}
-        page.find(heading, RankAgreement(taus[0, last], moves, OrderChanges(ranking, swaps)))
+        page.find(heading, finding)

@@ -10,7 +10,8 @@ from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import counted, listed, short_number
 from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.names import algorithm_key, grouped
+from fewframes.evaluation.scores.lookup import series_called
+from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
 from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, ScaleGroup, budget_title
@@ -18,7 +19,6 @@ from fewframes.report.page import Page, Statement
 from fewframes.report.plots import reach_plot
 from fewframes.report.protocols import protocol_differences
 from fewframes.report.series_styles import SeriesStyles
-from fewframes.report.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value
 
 HUMAN = "human"
@@ -68,7 +68,8 @@ class ReachedWithin(Statement):
 
     def __str__(self) -> str:
         more = "; the table has the rest" if len(self.series) > _MOST_CLAUSES else ""
-        return f"Within {self.budget}: {'; '.join(map(str, self.series[:_MOST_CLAUSES]))}{more}."
+        clauses = "; ".join(map(str, self.series[:_MOST_CLAUSES]))
+        return f"Within {self.budget}, as measured and not tested: {clauses}{more}."
 
 
 def find_targets(by_scale: Sequence[Sequence[Series]], reference: str | None) -> list[Target | None]:
@@ -96,8 +97,7 @@ def _targets_called(name: str, series: Sequence[Series]) -> list[Target]:
     if not matches and name.lower() == HUMAN and series[0].scale is HUMAN_SCALE:
         return [Target("the human score", {game: scores.human for game, scores in REFERENCE_SCORES.items()})]
     if not matches:
-        matches = [one for one in series if algorithm_key(name) in (algorithm_key(one.label), one.name.casefold())]
-        matches = matches or [one for one in series if algorithm_key(name) == algorithm_key(point_of(one).base)]
+        matches = series_called(name, series)
         smallest = min(((one.budget_steps or math.inf, one.regime) for one in matches), default=None)
         matches = [one for one in matches if (one.budget_steps or math.inf, one.regime) == smallest]
     targets = []

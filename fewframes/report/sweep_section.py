@@ -40,7 +40,7 @@ def add_sweep_section(page: Page, comparison: Comparison, selection: Selection |
         traces = [trace for _, own in panels.values() for trace in own]
         caption = basis
         if any(not math.isnan(score.low) for trace in traces for score in trace.scores.values()):
-            caption += " Bars are 95% intervals."
+            caption += " Bars are 95% intervals, which hold for all settings of a base at once."
         if any(trace.others for trace in traces):
             caption += " Each mark is the best score with that value, and the faint dots are the others."
         if any(trace.hollow for trace in traces):

@@ -69,7 +69,7 @@ class Tuning:
                 return Estimate(math.nan)
             if is_raw:
                 return aggregate(one.returns(games[0])[:, None], "mean", seed=seed)
-            return aggregate(one.normalized(games), statistic, seed=seed)
+            return aggregate(one.normalized(games), statistic, best_of=len(series), seed=seed)
 
         candidates = [Candidate(one, score(one), frozenset(wanted - run_keys(one))) for one in series]
         name = f"mean return on {games[0]}" if is_raw else f"{scale.name} {STATISTIC_NAMES[statistic]}"
@@ -105,7 +105,8 @@ class BestOfMany(Statement):
     def __str__(self) -> str:
         counts = listed((f"{count} for {base}" for base, count in self.settings.items()), most=6)
         return (
-            f"The best of many settings ({counts}) is flattered, since the same seeds both pick it and score it. "
+            f"The best of many settings ({counts}) is flattered, since the same seeds both pick it and score it. Its "
+            "interval and its tests allow for that, but its score does not. "
             "`--select-seeds 0,1` picks on those seeds and reports on the others."
         )
 

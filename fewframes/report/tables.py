@@ -47,7 +47,8 @@ def capitalized(text: str) -> str:
 
 def rounded(*values: float) -> list[str]:
     """The values for a sentence: to two decimals, or as many more as it takes to tell them apart."""
-    decimals = next((n for n in range(2, 6) if len({round(value, n) for value in values}) == len(values)), 6)
+    distinct = len({round(value, 12) for value in values})
+    decimals = next((n for n in range(2, 6) if len({round(value, n) for value in values}) == distinct), 6)
     return [str(Number(Estimate(value), decimals)) for value in values]
 
 
@@ -70,6 +71,9 @@ class Table:
     def has_spread(self) -> bool:
         """Whether any cell has a standard error."""
         return any(isinstance(cell, Number) and not math.isnan(cell.estimate.sem) for row in self.rows for cell in row)
+
+    def has_intervals(self) -> bool:
+        return any(isinstance(cell, Number) and not math.isnan(cell.estimate.low) for row in self.rows for cell in row)
 
     def text_columns(self) -> list[bool]:
         return [all(isinstance(row[index], str) for row in self.rows) for index in range(len(self.header))]

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from itertools import chain
+from pathlib import Path
 
 import fewframes
 from fewframes.evaluation.published import low_data_agents, paper_returns
 from fewframes.evaluation.scores.series import Series
-from fewframes.study.file import load_study
 from scripts.doc_tables import table
-from scripts.results.records import RESULTS
+from scripts.results.records import RESULTS, is_whole, planned_runs
 
 # The lowest of the 100 runs of each game by Agarwal et al. 2021.
 _LOWEST_RERUNS = {
@@ -34,14 +34,16 @@ def _score(value: float) -> str:
     return f"{value:,.{0 if abs(value) >= 100 else 1}f}"
 
 
-def runs_table(study: str, *published: str) -> str:
-    """results/STUDY.toml by game. Each agent's score is followed by the `published` ones, keys of `_COLUMNS`."""
-    series = {one.algorithm: one for one in fewframes.load_scores(RESULTS / study).series}
+def runs_table(study: str, *published: str, results: Path = RESULTS) -> str:
+    """results/STUDY.toml by game. Each agent's scores are followed by the `published` ones, keys of `_COLUMNS`."""
+    if not is_whole(study, results):  # A look at some scores could sway which runs are finished.
+        return "Some of its runs are still to come. No score is shown until all are stored.\n"
+    series = {member.algorithm: member for member in fewframes.load_scores(results / study).series}
     rows: dict[str, list[str]] = {}
     headings: dict[str, list[str]] = {}
-    for agent, game, _ in load_study(str(RESULTS / f"{study}.toml")).grid.run_keys():
-        (score,) = series[agent].returns(game)
-        scores = [score, *(_COLUMNS[key][1](agent, game) for key in published)]
-        rows.setdefault(game, [f"`{game}`"]).extend(map(_score, scores))
+    for agent, game in dict.fromkeys((key.series, key.game) for key in planned_runs(study, results)):
+        runs = sorted(series[agent].runs[game], key=lambda run: int(run.seed))
+        theirs = (_score(_COLUMNS[key][1](agent, game)) for key in published)
+        rows.setdefault(game, [f"`{game}`"]).extend([" and ".join(_score(run.score) for run in runs), *theirs])
         headings[agent] = [f"`{agent}`", *(_COLUMNS[key][0] for key in published)]
     return table(["Game", *chain(*headings.values())], list(rows.values()))

@@ -1,13 +1,13 @@
-"""The paper's claim as three questions on MinAtar. The analysis was fixed before the runs: no score may change it."""
+"""The paper's claim on MinAtar. Every number and verdict is that of a default report on the same runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Literal
 
+from fewframes.config.resolve import resolve
 from fewframes.config.wording import listed
 from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.differences import SIGNIFICANCE, difference, holm, p_value
-from fewframes.evaluation.statistics.ranks import crossings, kendall_tau
+from fewframes.evaluation.statistics.differences import difference
+from fewframes.report.answer import answer
 from fewframes.report.comparisons import Comparison, Method, compare, mean_return
 from fewframes.report.rankings import across_regimes
 from fewframes.report.scale_section import baseline_scores
@@ -16,63 +16,43 @@ from scripts.doc_tables import table
 
 FEW, MANY = "minatar-20k", "minatar-1m"
 DISTRIBUTIONAL = ("c51", "qr-dqn", "iqn")
-METHOD = Method("iqm")
 _STATISTICS = {"iqm": "IQM", "median": "Median", "mean": "Mean", "p20": "20th percentile"}
 
 
-@dataclass(frozen=True)
-class Duel:
-    """Dueling's IQM minus a rival's. `p` is corrected for the three rivals."""
-
-    rival: str
-    gap: Estimate
-    p: float
-
-    @property
-    def winner(self) -> str | None:
-        if not self.p < SIGNIFICANCE:
-            return None
-        return "dueling" if self.gap.value > 0 else self.rival
-
-
 def by_regime(series: list[Series]) -> dict[str, Comparison]:
-    return {comparison.regime: comparison for comparison in compare(series, METHOD)}
+    return {comparison.regime: comparison for comparison in compare(series, Method())}
 
 
-def duels(comparison: Comparison) -> list[Duel]:
-    iqm = {one.algorithm: comparison.measured[one][METHOD.statistic] for one in comparison.series}
-    corrected = holm([p_value(iqm["dueling"], iqm[rival]) for rival in DISTRIBUTIONAL])
-    return [
-        Duel(rival, difference(iqm["dueling"], iqm[rival]), p)
-        for rival, p in zip(DISTRIBUTIONAL, corrected, strict=True)
-    ]
+def answer_sentences(comparisons: Sequence[Comparison]) -> list[str]:
+    return list(map(str, answer(comparisons, list(across_regimes(comparisons)))))
 
 
-def _names(algorithms: Sequence[str]) -> str:
-    return listed(f"`{name}`" for name in algorithms)
+def duels(comparison: Comparison) -> list[list[str]]:
+    """A row for each distributional rival: Dueling's IQM minus its, and the report's test of that."""
+    agents, rows = {series.algorithm: series for series in comparison.series}, []
+    for rival in DISTRIBUTIONAL:
+        pair = agents["dueling"], agents[rival]
+        gap = difference(*(comparison.measured[series]["iqm"] for series in pair))
+        test = comparison.tests.get(pair) or comparison.tests[pair[::-1]]
+        p_values = (f"{p:.2f}" for p in (test.p_value, test.corrected_p_value))
+        rows.append([f"`{rival}`", str(Number(gap.estimate, 3, "interval")), *p_values, test.verdict.value])
+    return rows
 
 
-def budget_answer(comparison: Comparison) -> str:
-    found, clauses = duels(comparison), []
-    for phrase, rivals in (
-        ("beats", [duel.rival for duel in found if duel.winner == "dueling"]),
-        ("loses to", [duel.rival for duel in found if duel.winner == duel.rival]),
-        ("cannot be told from", [duel.rival for duel in found if duel.winner is None]),
-    ):
-        if rivals:
-            clauses.append(f"{phrase} {_names(rivals)}")
-    return f"At {comparison.title}, `dueling` {', and '.join(clauses)}."
-
-
-def ranks_answer(comparisons: Sequence[Comparison]) -> str:
-    (ranking,) = across_regimes(comparisons)
-    names = [one.algorithm for one in ranking.series[0]]
-    tau = f"Kendall's tau is {Number(kendall_tau(*ranking.standings), 2, 'interval')}"
-    swaps = [swap for swap in crossings(ranking.standings) if swap.supported]
-    if not swaps:
-        return f"We cannot tell whether the ranks differ between the budgets by more than the seeds explain: {tau}."
-    overtakings = listed(f"`{names[swap.winner]}` overtakes `{names[swap.loser]}`" for swap in swaps)
-    return f"The ranks differ between the budgets by more than the seeds explain: {overtakings}, and {tau}."
+def outdated_supports(comparison: Comparison) -> list[str]:
+    """A sentence for each categorical agent whose stored runs lack the support that its preset has now."""
+    sentences = []
+    for series in (series for series in comparison.series if series.settings["head"] == "categorical"):
+        preset = resolve(series.algorithm, comparison.games[0], regime=series.regime, runtime="embedded")
+        stored = preset.model_copy(update={key: series.settings[key] for key in ("num_atoms", "v_min", "v_max")})
+        if stored != preset:
+            then, now = (f"from {s.lowest_atom:g} to {s.v_max:g}".replace("-", "−") for s in (stored, preset))
+            sentences.append(
+                f"The stored runs of {series.algorithm} at {comparison.title} have {stored.num_atoms} atoms {then}, "
+                f"which does not suit values of 2 to 13. Its preset now has them {now}. So its score there is no "
+                "finding about the algorithm."
+            )
+    return sentences
 
 
 def unlearned_games(comparison: Comparison) -> list[str]:
@@ -91,16 +71,13 @@ def _title(game: str) -> str:
 
 def budget_section(comparison: Comparison) -> str:
     games = comparison.all_games
+    spreads: dict[str, Literal["sem", "interval"]] = {"iqm": "interval"}
     aggregates = [
         [
             f"`{one.algorithm}`",
-            *(str(Number(comparison.measured[one][key].estimate, 3, "interval")) for key in _STATISTICS),
+            *(str(Number(comparison.measured[one][key].estimate, 3, spreads.get(key, "sem"))) for key in _STATISTICS),
         ]
         for one in comparison.series
-    ]
-    tests = [
-        [f"`{duel.rival}`", str(Number(duel.gap, 3, "interval")), f"{duel.p:.2g}", duel.winner or "cannot tell"]
-        for duel in duels(comparison)
     ]
     returns = [
         [f"`{one.algorithm}`", *(str(Number(mean_return(one, g), 2)) for g in games)] for one in comparison.series
@@ -108,12 +85,15 @@ def budget_section(comparison: Comparison) -> str:
     baselines = {game: baseline_scores(comparison.scale, game) for game in games}
     returns += [[name, *(f"{baselines[game][name]:.2f}" for game in games)] for name in baselines[games[0]]]
     unlearned = listed(map(_title, unlearned_games(comparison)))
-    return "\n".join(
-        [
-            f"### {comparison.title}\n",
-            table(["Agent", *_STATISTICS.values()], aggregates),
-            table(["Rival", "`dueling`'s IQM minus its", "Corrected p", "Better"], tests),
-            table(["Raw score ± standard error", *map(_title, games)], returns),
-            f"No agent has learned {unlearned}.\n" if unlearned else "Every game is learned by some agent.\n",
-        ]
+    return (
+        "\n".join(
+            [
+                f"### {comparison.title}\n",
+                table(["Agent", *_STATISTICS.values()], aggregates),
+                table(["Rival", "`dueling`'s IQM minus its", "p", "Corrected p", "Verdict"], duels(comparison)),
+                table(["Raw score ± standard error", *map(_title, games)], returns),
+                f"No agent is shown to have learned {unlearned}.\n" if unlearned else "",
+            ]
+        ).rstrip("\n")
+        + "\n"
     )

@@ -18,7 +18,7 @@ from scripts.results.records import RESULTS, ROOT
 
 PAGES = [ROOT / "README.md", DOCS / "results.md"]
 _MINATAR = RESULTS / "minatar"
-_CAPTION = "*The IQM over five MinAtar games, ± one standard error. 0 is random play, and 1 is each game's best agent.*"
+_CAPTION = "*The IQM over five MinAtar games, with 95% intervals. 0 is random play, and 1 is each game's best agent.*"
 
 
 @cache
@@ -38,19 +38,17 @@ def _paragraph(text: str) -> str:
 def answer(images: str) -> str:
     """`images` is the path from the page to the figures."""
     comparisons = [_comparisons()[FEW], _comparisons()[MANY]]
-    sentences = [
-        *map(minatar.budget_answer, comparisons),
-        minatar.ranks_answer(comparisons),
-        *divergence_sentences(named_divergences(_scores())),
-    ]
+    sentences = [*minatar.answer_sentences(comparisons), *divergence_sentences(named_divergences(_scores()))]
+    supports = [sentence for comparison in comparisons for sentence in minatar.outdated_supports(comparison)]
+    text = "\n".join(_paragraph(" ".join(part)) for part in (sentences, supports) if part)
     figure = f"![Each agent's IQM on MinAtar]({images}/minatar-answer.png)"
-    return f"{_paragraph(' '.join(sentences))}\n{figure}\n\n{_CAPTION}\n"
+    return f"{text}\n{figure}\n\n{_CAPTION}\n"
 
 
 def _answer_on_own_scale() -> str:
     """The scale sets each game's weight, so readers should see how far the 20K verdict rests on it."""
     runs = sorted(_MINATAR.glob(f"*@{FEW}/*/seed-*"))
-    verdict = minatar.budget_answer(minatar.by_regime(fewframes.load_scores(runs).series)[FEW])
+    verdict, _ = minatar.answer_sentences([minatar.by_regime(fewframes.load_scores(runs).series)[FEW]])
     return _paragraph(f"Scaling by the 20K runs alone weighs the games otherwise, and gives this: {verdict}")
 
 
@@ -81,6 +79,6 @@ def draw_figures() -> None:
     for runs, figures in reports:
         if wanted := figures.keys() & shown:
             with TemporaryDirectory() as folder:
-                fewframes.write_report(runs, folder, rank_by="iqm")
+                fewframes.write_report(runs, folder)
                 for name in wanted:
                     shutil.copy(Path(folder, "figures", f"{figures[name]}.png"), DOCS / "images" / f"{name}.png")

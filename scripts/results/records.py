@@ -5,9 +5,19 @@ from pathlib import Path
 
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
+from fewframes.runs.study_folder import RunKey
+from fewframes.study.file import load_study
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "results"
+
+
+def planned_runs(study: str, results: Path = RESULTS) -> list[RunKey]:
+    return load_study(str(results / f"{study}.toml")).grid.run_keys()
+
+
+def is_whole(study: str, results: Path = RESULTS) -> bool:
+    return all((results / study / str(key)).is_dir() for key in planned_runs(study, results))
 
 
 def collect(study_folder: Path, results: Path = RESULTS) -> int:

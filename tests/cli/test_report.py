@@ -89,10 +89,11 @@ def test_the_page_and_the_terminal_open_with_the_findings(study):
 
 
 def test_the_answer_is_printed_first_and_covers_both_budgets(study):
-    lead, verdict, elsewhere, gap = study[2].stdout.splitlines()[:4]
-    assert lead.startswith("c51 leads at 50M steps (200M frames), with 1.50 against 0.90 for dueling")
-    assert verdict == "Its lead over dueling is more than chance would explain."
-    assert (elsewhere, gap) == ("Elsewhere, dueling leads at 100K steps (beyond chance).", "")
+    main, scores, other, ranks, gap = study[2].stdout.splitlines()[:5]
+    assert main == "At 50M steps (200M frames), c51 leads the other series by more than chance would explain."
+    assert "is 1.95 for c51 and 1.17 for dueling" in scores
+    assert other == "At 100K steps, dueling leads the other series by more than chance would explain."
+    assert (ranks, gap) == ("Across budgets, the order changes. The data support that c51 overtakes dueling.", "")
 
 
 def test_samples_needed_say_not_reached(study):
@@ -151,8 +152,8 @@ def test_names_stay_text(tmp_path):
 
 @pytest.mark.slow
 def test_a_game_without_reference_scores_has_returns_but_no_aggregates(tmp_path):
-    write_run(tmp_path / "run", "dqn", "catch", 0, [-0.5, 0.75])
-    assert "Mean return on catch: dqn 0.75" in report(tmp_path / "run", "--out", tmp_path / "out").stdout
+    write_run(tmp_path / "run", "dqn", "tetris", 0, [-0.5, 0.75])
+    assert "Mean return on tetris: dqn 0.75" in report(tmp_path / "run", "--out", tmp_path / "out").stdout
     (row,) = rows(tmp_path / "out" / "summary.csv")
     assert (row["games"], row["runs"], row["median"]) == ("1", "1", "")
 

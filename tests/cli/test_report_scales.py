@@ -55,7 +55,7 @@ def test_both_budgets_are_on_one_scale_with_intervals(minatar):
     summary = rows(minatar[0] / "report" / "summary.csv")
     medians = {(row["algorithm"], int(row["budget_steps"])): float(row["median"]) for row in summary}
     assert medians == pytest.approx(LEVELS)
-    assert all(float(row["median_low"]) < float(row["median"]) < float(row["median_high"]) for row in summary)
+    assert all(float(row["iqm_low"]) < float(row["iqm"]) < float(row["iqm_high"]) for row in summary)
     assert {row["scale"] for row in summary} == {"best-series-normalized"}
 
 

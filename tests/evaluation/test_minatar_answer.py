@@ -1,10 +1,11 @@
-"""The three questions of docs/results.md, on made-up scores whose answers are known."""
+"""The tables and the answer of docs/results.md, on made-up scores whose answers are known."""
 
 import numpy as np
 import pytest
 from scipy.stats import trim_mean
 
 from fewframes.config.games import SUITES
+from fewframes.report.comparisons import Method
 from scripts.results import minatar
 from tests.report.support import scores_of
 
@@ -19,7 +20,7 @@ def comparisons(folder, few, many):
         for budget, levels in ((20_000, few), (1_000_000, many))
         for agent, level in levels.items()
     }
-    return minatar.compare(scores_of(folder, returns).series, minatar.METHOD), returns
+    return minatar.compare(scores_of(folder, returns).series, Method()), returns
 
 
 def test_a_reversal_is_found_and_a_tie_is_not_called(tmp_path):
@@ -28,19 +29,17 @@ def test_a_reversal_is_found_and_a_tie_is_not_called(tmp_path):
         {"dueling": 50, "c51": 30, "qr-dqn": 50, "iqn": 70},
         {"dueling": 100, "c51": 120, "qr-dqn": 100, "iqn": 140},
     )
-    assert minatar.budget_answer(few) == (
-        "At 20K steps, `dueling` beats `c51`, and loses to `iqn`, and cannot be told from `qr-dqn`."
-    )
-    assert [duel.winner for duel in minatar.duels(many)] == ["c51", None, "iqn"]
-    answer = minatar.ranks_answer([few, many])
-    assert answer.startswith("The ranks differ") and "`c51` overtakes `dueling`" in answer
+    for comparison, gaps in ((few, [1, 0, -1]), (many, [-1, 0, -1])):
+        rows = minatar.duels(comparison)
+        assert [(row[-1] == "supported") * (-1 if row[1][0] == "−" else 1) for row in rows] == gaps
+    assert "c51 overtakes" in minatar.answer_sentences([few, many])[-1]
 
 
 def test_agents_that_are_alike_give_no_answer(tmp_path):
     alike = dict.fromkeys(["dueling", *minatar.DISTRIBUTIONAL], 50)
     (few, many), _ = comparisons(tmp_path, alike, alike)
-    assert {duel.winner for one in (few, many) for duel in minatar.duels(one)} == {None}
-    assert minatar.ranks_answer([few, many]).startswith("We cannot tell")
+    assert {row[-1] for comparison in (few, many) for row in minatar.duels(comparison)} == {"cannot tell"}
+    assert "no change in the order" in minatar.answer_sentences([few, many])[-1]
 
 
 def test_the_gaps_are_between_iqms_on_one_scale_for_both_budgets(tmp_path):
@@ -54,8 +53,8 @@ def test_the_gaps_are_between_iqms_on_one_scale_for_both_budgets(tmp_path):
             normalized += list((returns[agent, 20_000][game] - random) / (best - random))
         return trim_mean(normalized, 0.25)
 
-    assert [duel.gap.value for duel in minatar.duels(few)] == pytest.approx(
-        [iqm("dueling") - iqm(rival) for rival in minatar.DISTRIBUTIONAL]
+    assert [float(row[1].split()[0].replace("−", "-")) for row in minatar.duels(few)] == pytest.approx(
+        [iqm("dueling") - iqm(rival) for rival in minatar.DISTRIBUTIONAL], abs=5e-4
     )
 
 
@@ -63,4 +62,4 @@ def test_a_game_is_not_learned_by_beating_random_play_alone(tmp_path):
     levels = dict.fromkeys(["dueling", *minatar.DISTRIBUTIONAL], 10)  # One constant action scores 18 in Freeway.
     (few, _), _ = comparisons(tmp_path, levels, levels)
     assert minatar.unlearned_games(few) == ["MinAtar/Freeway-v0"]
-    assert "No agent has learned Freeway." in minatar.budget_section(few)
+    assert "No agent is shown to have learned Freeway." in minatar.budget_section(few)

@@ -1,16 +1,13 @@
 """The first screen, what the page leaves out, and `write_report`."""
 
-import re
-
 import numpy as np
 import pytest
 
 from fewframes import InputError
-from fewframes.evaluation.statistics import Estimate, seeds_needed
-from fewframes.report.answer import LeadsElsewhere, LeadTested, answer, main_comparison
+from fewframes.evaluation.statistics import seeds_needed
+from fewframes.report.answer import Outcome, answer
 from fewframes.report.api import write_report
 from fewframes.report.comparisons import Method, compare, seeds_text
-from fewframes.report.rankings import OrderChanges, RankAgreement, Ranking
 from tests.cli.test_report import rows
 from tests.evaluation.scores.support import raw, write_run
 from tests.report.support import Written, scores_of
@@ -19,9 +16,8 @@ NOISE = np.array([-0.02, 0, 0.02])
 LEVELS = {"top": 0.9, "close": 0.87, "low": 0.1}
 
 
-def answer_of(scores):
-    comparisons = compare(scores.series, Method())
-    return list(answer(main_comparison(comparisons), comparisons))
+def answer_of(scores, statistic="iqm"):
+    return list(answer(compare(scores.series, Method(statistic))))
 
 
 @pytest.fixture(scope="module")
@@ -40,14 +36,14 @@ def one_run_each(tmp_path_factory):
     return Written(folder / "runs", folder / "out")
 
 
-def test_the_answer_names_the_leader_its_verdicts_and_the_seeds_that_are_needed(three):
+def test_the_answer_names_no_leader_that_a_rival_may_equal_and_the_tables_have_the_seeds_needed(three):
     scores, written = three
-    lead, verdict = answer_of(scores)
+    outcome, measured = answer_of(scores)
     needed = seeds_needed(*(scores.normalized()[name] for name in ("top", "close")))
-    assert (lead.names, lead.value, lead.runner_up) == (["top"], pytest.approx(0.9), ("close", pytest.approx(0.87)))
-    assert verdict == LeadTested(supported=["low"], unsettled=["close"], untested=[], seeds=needed)
+    assert outcome == Outcome("at 20K steps", 3, leader=None, supported=[("top", "low"), ("close", "low")])
+    assert measured.scores == pytest.approx(LEVELS)
+    assert "lead" not in written.unfolded and "<strong>" not in written.unfolded
     assert needed == pytest.approx(9, abs=1)  # A t-test's sample size for a gap of 1.5 standard deviations.
-    assert f"the gap would take about {needed} seeds per game" in written.report.answer[1]
     assert rows(written.out / "tables" / "seeds-needed-20000-steps.csv") == [
         {"A": "top", "B": "close", "Seeds needed": str(needed)}
     ]
@@ -59,19 +55,41 @@ def test_the_first_screen_has_the_answer_one_figure_one_table_and_the_serious_wa
     assert (written.unfolded.count("<img"), written.unfolded.count("<table")) == (1, 1)
     assert "A file was odd." in written.unfolded
     assert [str(one.message) for one in written.warned] == written.report.warnings == ["A file was odd."]
+
+
+def test_a_note_is_folded_away(tmp_path):
+    written = Written(scores_of(tmp_path, {"a": {"video_pinball": [1]}}), tmp_path / "out")
     (note,) = written.report.notes
-    assert note in written.text
-    assert note not in written.unfolded
+    assert "DQN Zoo" in note and "16,256.9" in written.text and "16,256.9" not in written.unfolded
 
 
-def test_no_interval_that_excludes_zero_stands_beside_cannot_tell(three):
-    _, written = three
-    row = rows(written.out / "tables" / "differences-20000-steps.csv")[0]
-    assert (row["Verdict"], float(row["A − B, median_low"]) > 0) == ("cannot tell", True)
-    texts = [written.html, (written.out / "tables" / "differences-20000-steps.md").read_text(encoding="utf-8")]
-    lines = [line for text in texts for line in text.splitlines() if re.search("[>|] ?cannot tell ?[<|]", line)]
-    assert len(lines) == 3
-    assert all("±" in line and " to " not in line for line in lines)
+def test_an_interval_excludes_zero_where_its_test_passes_and_a_removed_verdict_is_marked(tmp_path):
+    levels = {"a": 0.9, "b": 0.84, "c": 0.83, "d": 0.1}
+    scores = scores_of(tmp_path, {name: {"pong": raw("pong", x + NOISE)} for name, x in levels.items()})
+    written = Written(scores, tmp_path / "out")
+    table = rows(written.out / "tables" / "differences-20000-steps.csv")
+    assert [float(row["A − B, IQM_low"]) > 0 for row in table] == [float(row["p"]) < 0.05 for row in table]
+    assert {row["A"] + row["B"]: row["Verdict"] for row in table if float(row["p"]) < 0.05} == {
+        **dict.fromkeys(["ab", "ac"], "cannot tell (removed by the correction)"),
+        **dict.fromkeys(["ad", "bd", "cd"], "supported"),
+    }
+    assert written.unfolded.count(">cannot tell*<") == 2
+
+
+def test_a_statistic_that_cannot_hold_its_level_gets_no_verdict_and_no_interval(tmp_path):
+    games = ("pong", "boxing", "freeway")
+    returns = {
+        (name, steps): {game: raw(game, level * steps + NOISE) for game in games}
+        for steps in (1, 2)
+        for name, level in {"dqn": 1, "c51": -steps, "iqn": 9}.items()
+    }
+    written = Written(scores_of(tmp_path, returns), tmp_path / "out", rank_by="median")
+    assert "only the IQM" in written.report.answer[0]
+    for path in (written.out / "tables").glob("*.csv"):
+        for row in rows(path):
+            assert row.get("Verdict", "cannot be tested") == "cannot be tested"
+            assert {name for name in row if name.endswith("_low")} <= {"IQM_low", "P(A beats B)_low"}
+    assert "†" not in (written.out / "paper" / "results-2-steps.md").read_text(encoding="utf-8")
 
 
 def test_what_one_run_of_one_game_cannot_fill_is_left_out_of_the_page(one_run_each):
@@ -79,8 +97,8 @@ def test_what_one_run_of_one_game_cannot_fill_is_left_out_of_the_page(one_run_ea
     assert [len(written.figures[f"{name}-100k"].axes) for name in ("aggregates", "aggregate-curves")] == [1, 1]
     assert "improvement-100k" not in written.figures
     for absent in ("95%", "P(A beats B)", ">cannot be tested<", ">Verdict<", ">Optimality gap<"):
-        assert absent not in written.html
-    assert "two or more seeds of every game" in written.report.answer[1]
+        assert absent not in written.html.partition('id="method"')[0]
+    assert "two or more runs of every game" in written.report.answer[0]
 
 
 def test_the_files_keep_the_columns_that_the_page_leaves_out(one_run_each):
@@ -88,41 +106,35 @@ def test_the_files_keep_the_columns_that_the_page_leaves_out(one_run_each):
         return list(rows(one_run_each.out / "tables" / f"{name}.csv")[0])
 
     assert header("aggregates-100k")[2:] == ["Median", "Mean", "20th percentile", "IQM", "Optimality gap"]
-    assert header("differences-100k") == ["A", "B", "A − B, median", "Corrected p", "Verdict", "P(A beats B)"]
+    assert header("differences-100k") == ["A", "B", "A − B, IQM", "p", "Corrected p", "Verdict", "P(A beats B)"]
     assert header("crossings-training-100k")[-1] == "Verdict"
 
 
-def test_the_answer_is_about_the_budget_with_the_most_runs_and_names_the_other_leaders(tmp_path):
+def test_the_answer_starts_with_the_budget_with_the_most_runs_and_goes_on_to_the_others(tmp_path):
     returns = {("a", 100): [1, 2, 3], ("b", 100): [1, 1, 2], ("a", 900): [1, 2], ("b", 900): [19, 20]}
-    lead, _, elsewhere = answer_of(scores_of(tmp_path, {key: {"pong": runs} for key, runs in returns.items()}))
-    assert (lead.where, lead.names) == ("at 100 steps", ["a"])
-    assert elsewhere == LeadsElsewhere({"at 900 steps": (["b"], True)})
+    first, _, second = answer_of(scores_of(tmp_path, {key: {"pong": runs} for key, runs in returns.items()}))
+    assert first == Outcome("at 100 steps", 2, leader=None, supported=[])
+    assert second == Outcome("at 900 steps", 2, leader="b", supported=[("b", "a")])
 
 
 def test_the_best_setting_of_the_only_base_is_tested_against_all_the_others(tmp_path):
     returns = {f"a+n_step={n}": {"pong": n + NOISE} for n in range(12)}
-    _, verdict = answer_of(scores_of(tmp_path, returns))
-    assert str(verdict) == "Its lead over all 11 others is more than chance would explain."
+    outcome, _ = answer_of(scores_of(tmp_path, returns))
+    assert (outcome.leader, outcome.series) == ("a+n_step=11", 12)
 
 
 @pytest.mark.parametrize(
-    ("returns", "start"),
+    ("returns", "words"),
     [
-        ({"a": [29.6]}, "a scores 1.00 at 20K steps"),
-        ({"a": [29.6], "b": [29.6], "c": [0]}, "a and b tie for the lead at 20K steps, with 1.00"),
-        ({"a": [29.6], "b": [29.57]}, "a leads at 20K steps, with 1.000 against 0.999 for b"),
+        ({"a": [29.6]}, "At 20K steps, the human-normalized IQM on freeway is 1.00 for a ("),
+        ({"a": [29.6], "b": [29.6], "c": [0]}, "is 1.00 for a, 1.00 for b and 0.00 for c ("),
+        ({"a": [29.6], "b": [29.57]}, "is 1.000 for a and 0.999 for b ("),
     ],
 )
-def test_a_lone_series_a_tie_and_a_near_tie_are_told_as_they_are(tmp_path, returns, start):
-    lead = answer_of(scores_of(tmp_path, {name: {"freeway": runs} for name, runs in returns.items()}))[0]
-    assert str(lead).startswith(start)
-
-
-def test_a_change_of_order_is_told_in_places_and_not_in_fractional_ranks():
-    ranking = Ranking("", "Across budgets", "", {}, ["1K", "9K"], [], "", unit=" steps")
-    agreement = RankAgreement(Estimate(-0.82), {"a": (1.5, 3), "b": (1.5, 2), "c": (3, 2.5)}, OrderChanges(ranking, []))
-    assert "at 1K steps is close to the reverse of their order at 9K steps" in str(agreement)
-    assert str(agreement).endswith("that of a, which falls from joint 1st place to 3rd place.")
+def test_a_lone_series_a_tie_and_a_near_tie_are_told_as_they_are(tmp_path, returns, words):
+    statements = answer_of(scores_of(tmp_path, {name: {"freeway": runs} for name, runs in returns.items()}))
+    assert words in str(statements[-1])
+    assert not any(isinstance(statement, Outcome) and statement.leader for statement in statements)
 
 
 def test_seeds_needed_are_rounded_up_to_what_they_are_worth():

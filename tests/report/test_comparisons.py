@@ -4,18 +4,20 @@ import math
 
 import pytest
 
-from fewframes import InputError
+from fewframes import InputError, aggregate
+from fewframes.evaluation.statistics.differences import Verdict
 from fewframes.report import caveats as caveat
 from fewframes.report import findings as finding
 from fewframes.report.caveats import caveats
 from fewframes.report.comparisons import Method, compare
-from fewframes.report.families import family_of
+from fewframes.report.families import compare_families, family_of
 from fewframes.report.findings import findings
 from fewframes.report.protocols import Difference
 from fewframes.report.rankings import across_regimes, over_training
 from fewframes.report.reaching import Reached, find_targets, steps_to_reach
 from fewframes.report.series_styles import SeriesStyles
 from tests.evaluation.scores.support import raw, read, read_text, write_run
+from tests.report.paper.support import PLUGIN, write_series
 
 
 def table(tmp_path, series, name="scores.csv"):
@@ -37,39 +39,38 @@ def of_kind(kind, statements):
 def test_findings_tell_supported_differences_from_unsettled_ones(tmp_path):
     levels = {"low": 0.1, "top": 0.9, "close": 0.11}
     scores = table(tmp_path, {name: {"pong": [x - 0.02, x - 0.01, x + 0.01, x + 0.02]} for name, x in levels.items()})
-    lead, supported, unsettled = findings(*compare(scores.series, Method()))
-    assert (lead.names, lead.score.value, list(lead.rest)) == (["top"], pytest.approx(0.9), ["close", "low"])
+    measured, supported, unsettled = findings(*compare(scores.series, Method()))
+    assert (list(measured.scores), measured.scores["top"].value) == (["top", "close", "low"], pytest.approx(0.9))
     assert supported.pairs == [("top", "close"), ("top", "low")]
     assert unsettled.pairs == [("close", "low")]
-    assert str(lead).startswith("top has the highest human-normalized median on pong alone, 0.9000 (95% interval")
     assert str(unsettled) == "They cannot tell close from low."
 
 
 def test_two_seeds_that_do_not_overlap_prove_nothing(tmp_path):
     (comparison,) = compare(table(tmp_path, {"A": {"pong": [0.5, 0.7]}, "B": {"pong": [0.2, 0.4]}}).series, Method())
     _, verdict = findings(comparison)
-    assert verdict == finding.UnsettledDifferences([("A", "B")], False, "human-normalized median")
+    assert verdict == finding.UnsettledDifferences([("A", "B")], False, "human-normalized IQM")
 
 
-def test_means_alone_give_a_leader_but_no_test(tmp_path):
+def test_means_alone_give_an_order_but_no_test(tmp_path):
     games = {
         "A": {"pong": [0.5], "boxing": [0.5], "freeway": [0.5]},
         "B": {"pong": [0.4], "boxing": [9], "freeway": [0]},
     }
     series = table(tmp_path, games).series
-    lead, dissent, verdict = findings(*compare(series, Method()))
-    assert (lead.names, dissent.by_statistic["mean"], verdict) == (["A"], ["B"], finding.UntestedDifferences(1, 1))
-    by_mean = of_kind(finding.Leaders, findings(*compare(series, Method("mean"))))
-    assert (by_mean.names, by_mean.score_name) == (["B"], "human-normalized mean")
+    for statistic, order in (("median", ["A", "B"]), ("mean", ["B", "A"])):
+        measured, verdict = findings(*compare(series, Method(statistic)))
+        assert (list(measured.scores), measured.score_name) == (order, f"human-normalized {statistic}")
+        assert verdict == finding.UntestedDifferences(1, 1, Method(statistic).why_untested)
 
 
 def test_series_are_compared_on_their_common_games_and_gaps_are_listed(tmp_path):
-    games = {"A": {"pong": [0.1, 0.3], "boxing": [9, 9], "catch": [1]}, "B": {"pong": [0.5], "catch": [0]}}
+    games = {"A": {"pong": [0.1, 0.3], "boxing": [9, 9], "tetris": [1]}, "B": {"pong": [0.5], "tetris": [0]}}
     (comparison,) = compare(table(tmp_path, games).series, Method())
     assert {one.name: comparison.value(one) for one in comparison.series} == pytest.approx({"B": 0.5, "A": 0.2})
     found = list(caveats(comparison))
     assert caveat.MissingGames([(["B"], ["boxing"])], common_games=2, all_games=3) in found
-    assert of_kind(caveat.NotNormalized, found).games == ["catch"]
+    assert of_kind(caveat.NotNormalized, found).games == ["tetris"]
     assert caveat.UnequalRuns({"1": ["B"], "2": ["A"]}) in found
 
 
@@ -116,6 +117,43 @@ def test_rankings_over_training_use_the_steps_that_all_share(tmp_path):
     ranking = over_training(*compare(read(tmp_path).series, Method()))
     assert ranking.budgets == ["50K", "100K"]
     assert [one.estimate.value for standing in ranking.standings for one in standing] == pytest.approx([0, 0.1, 1, 0.2])
+
+
+def test_no_rank_is_taken_before_the_first_update(tmp_path):
+    write_run(tmp_path / "a", "dqn", "freeway", 0, [1, 2, 3, 4], warmup_steps=25_000)
+    write_run(tmp_path / "b", "c51", "freeway", 0, [4, 3, 2, 1], warmup_steps=49_997, updates_per_step=0.25)
+    assert over_training(*compare(read(tmp_path).series, Method())).budgets == ["75K", "100K"]
+
+
+def test_a_setting_that_all_share_is_no_difference(tmp_path):
+    write_run(tmp_path / "a", "dqn", "pong", 0, 1, batch_size=16, n_step=3)
+    write_run(tmp_path / "b", "c51", "pong", 0, 1, batch_size=16)
+    write_run(tmp_path / "c", "dqn", "pong", 0, 1, batch_size=16, extra=PLUGIN | {"algorithm": "mine"})
+    found = [c for c in caveats(*compare(read(tmp_path).series, Method())) if isinstance(c, caveat.ChangedPreset)]
+    assert found == [caveat.ChangedPreset(["dqn"], {"n_step": 3})]
+
+
+@pytest.mark.parametrize(
+    ("levels", "verdict"),
+    [
+        ({"dqn": 0.5, "c51": 0.51, "iqn": 0.52}, Verdict.UNSETTLED),
+        ({"dqn": 0.5, "c51": 0.8, "iqn": 0.9}, Verdict.SUPPORTED),
+        ({"dqn": 0.5, "c51+n_step=1": 0.8, "c51+n_step=2": 0.9}, Verdict.UNTESTED),
+    ],
+)
+def test_the_gap_between_the_families_is_tested_unless_a_sweep_picked_a_member(tmp_path, levels, verdict):
+    for name, level in levels.items():
+        write_series(tmp_path, name.partition("+")[0], level, games=["pong"], variant=name if "+" in name else None)
+    ((_, test),) = compare_families(compare(read(tmp_path).series, Method()))
+    assert test.verdict is verdict
+
+
+def test_the_intervals_of_a_sweep_allow_for_all_its_settings(tmp_path):
+    runs = {"pong": [0.1, 0.2, 0.3]}
+    (comparison,) = compare(table(tmp_path, dict.fromkeys(["a", "b+n_step=1", "b+n_step=2"], runs)).series, Method())
+    for series in comparison.series:
+        expected = aggregate(series.normalized(["pong"]), best_of=1 if series.name == "a" else 2)
+        assert comparison.measured[series]["iqm"].estimate == expected
 
 
 def test_samples_needed_follow_the_mean_curve_to_the_smallest_budgets_dueling(tmp_path):

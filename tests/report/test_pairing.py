@@ -131,7 +131,7 @@ def test_namesakes_are_not_guessed_between(study):
 
 
 @pytest.mark.parametrize(
-    ("games", "reason"), [(("pong", "boxing"), Reason.NO_COMMON_GAME), (("catch", "catch"), Reason.NOT_NORMALIZED)]
+    ("games", "reason"), [(("pong", "boxing"), Reason.NO_COMMON_GAME), (("tetris", "tetris"), Reason.NOT_NORMALIZED)]
 )
 def test_budgets_without_a_normalized_game_in_common_say_so(study, games, reason):
     for steps, game in zip((SMALL, LARGE), games, strict=True):
@@ -176,7 +176,7 @@ def test_the_published_ranking_has_all_seven_agents_on_the_same_26_games():
     low, high = ([one.estimate.value for one in standing] for standing in ranking.standings)
     assert high == pytest.approx([np.median((returns[name] - random) / (human - random)) for name in names])
     assert names[np.argmax(low)] == "Dueling"
-    assert kendall_tau(*ranking.standings, True).value == pytest.approx(kendalltau(low, high).statistic)
+    assert kendall_tau(*ranking.standings).value == pytest.approx(kendalltau(low, high).statistic)
 
 
 def test_a_users_series_meet_published_ones_on_the_users_games(tmp_path):

@@ -52,13 +52,13 @@ def test_the_score_is_plotted_against_each_setting_and_the_best_of_many_is_calle
     rate, torso = written.figures["sweep-20000-steps"].axes
     assert (rate.get_xlabel(), torso.get_xlabel()) == ("learning_rate (log scale)", "torso")
     others, best, _ = rate.lines
-    assert best.get_xydata() == pytest.approx(np.array([[-5, 0.8], [-3, 1.2], [-1, 1.0]]))
-    assert sorted(others.get_ydata()) == pytest.approx([0.7, 0.9, 1.1])
+    assert best.get_xydata() == pytest.approx(np.array([[-5, 0.795], [-3, 1.195], [-1, 0.995]]))
+    assert sorted(others.get_ydata()) == pytest.approx([0.695, 0.895, 1.095])
     assert [label.get_text() for label in torso.get_xticklabels()] == ["impala", "nature"]
-    assert torso.lines[1].get_ydata() == pytest.approx([1.1, 1.2])
+    assert torso.lines[1].get_ydata() == pytest.approx([1.095, 1.195])
 
     table = rows(written.out / "tables" / "sweep-20000-steps.csv")
-    expected = aggregate(scores.normalized()[BEST])
+    expected = aggregate(scores.normalized()[BEST], best_of=6)
     assert (len(table), [table[0][key] for key in ("Base", "learning_rate", "torso")]) == (
         6,
         ["dqn", "0.001", "nature"],
@@ -104,7 +104,7 @@ def test_dozens_of_settings_crowd_no_rival_out_of_the_figures(tmp_path):
 
 
 def test_each_budget_has_its_own_plot_even_of_raw_returns(tmp_path):
-    returns = {(f"dqn+n_step={n}", steps): {"catch": [n / steps]} for n in (1, 2) for steps in (4, 8)}
+    returns = {(f"dqn+n_step={n}", steps): {"tetris": [n / steps]} for n in (1, 2) for steps in (4, 8)}
     written = Written(scores_of(tmp_path, returns), tmp_path / "out")
     plotted = [list(written.figures[f"sweep-{steps}-steps"].axes[0].lines[1].get_ydata()) for steps in (4, 8)]
     assert plotted == [[0.25, 0.5], [0.125, 0.25]]

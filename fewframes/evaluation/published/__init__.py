@@ -1,6 +1,7 @@
 """Published figures that ship with the package. docs/score-files.md credits them and states their limits."""
 
 import csv
+import re
 from pathlib import Path
 
 from fewframes.config.games import FRAMES_PER_STEP
@@ -51,7 +52,11 @@ def low_data_agents() -> list[Series]:
     """Mean returns by game of agents made for 100K steps."""
     found: dict[str, Series] = {}
     for row in _rows("published_100k.csv"):
-        series = found.setdefault(row["algorithm"], _series(row["algorithm"], row["source"], "100k"))
+        name = row["algorithm"]
+        series = found.setdefault(name, _series(name, row["source"], "100k"))
+        series.algorithm = name.partition(" (")[0]
+        if ratio := re.search(r"\((\d+) updates a step\)", name):
+            series.settings["updates_per_step"] = int(ratio[1])
         series.add(Run(row["game"], "", float(row["score"])))
     return list(found.values())
 

@@ -1,13 +1,13 @@
-"""Statistics of normalized scores, with seeded stratified-bootstrap intervals (Agarwal et al. 2021).
+"""Statistics of normalized scores (Agarwal et al. 2021), with only those intervals and tests that hold their level.
 
 Scores are arrays of shape (runs, games). NaN pads a game that has fewer runs than the others.
 """
 
-from fewframes.evaluation.statistics.aggregates import aggregate, performance_profile
-from fewframes.evaluation.statistics.bootstrap import Estimate
-from fewframes.evaluation.statistics.differences import probability_of_improvement
+from fewframes.evaluation.statistics.aggregates import aggregate
+from fewframes.evaluation.statistics.estimates import Estimate
 from fewframes.evaluation.statistics.power import seeds_needed
 from fewframes.evaluation.statistics.ranks import rank_correlation
+from fewframes.evaluation.statistics.shares import performance_profile, probability_of_improvement
 
 __all__ = [
     "Estimate",

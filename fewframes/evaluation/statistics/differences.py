@@ -1,86 +1,88 @@
-"""Differences between two algorithms, and tests of them."""
+"""Differences between algorithms, and the verdicts on them."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtr
 
-from fewframes.config.errors import InputError
-from fewframes.evaluation.statistics.aggregates import Measured
-from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Estimate, Sample, bootstrap
-
-SIGNIFICANCE = 0.05
+from fewframes.evaluation.statistics.estimates import SIGNIFICANCE, Measured
 
 
-def on_same_games(scores: ArrayLike, other_scores: ArrayLike) -> tuple[Sample, Sample]:
-    ours, theirs = Sample.of(scores), Sample.of(other_scores)
-    if len(ours.games) != len(theirs.games):
-        raise InputError(f"Both need the same games, but one has {len(ours.games)} and one {len(theirs.games)}.")
-    return ours, theirs
+class Verdict(Enum):
+    """The outcome of a test that is one of several."""
+
+    SUPPORTED = "supported"
+    # The test passes by itself, so its interval excludes 0, but not after the correction for the other tests.
+    REMOVED = "cannot tell (removed by the correction)"
+    UNSETTLED = "cannot tell"
+    UNTESTED = "cannot be tested"
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it was tested, and more runs might settle it."""
+        return self in (Verdict.REMOVED, Verdict.UNSETTLED)
 
 
-def probability_of_improvement(
-    scores: ArrayLike, other_scores: ArrayLike, *, resamples: int = RESAMPLES, seed: int = 0
-) -> Estimate:
-    """The chance that a run of the first beats a run of the second on a random game. A tie counts half."""
-    ours, theirs = on_same_games(scores, other_scores)
-    # For each of our runs, where its game starts among theirs, and where the runs below and equal to it end.
-    start, below, not_above = (np.empty(len(ours.scores), dtype=int) for _ in range(3))
-    for our_game, their_game in zip(ours.games, theirs.games, strict=True):
-        rivals, runs = theirs.scores[their_game, 0], ours.scores[our_game, 0]
-        start[our_game] = their_game.start
-        below[our_game] = their_game.start + np.searchsorted(rivals, runs, side="left")
-        not_above[our_game] = their_game.start + np.searchsorted(rivals, runs, side="right")
-    pair_weights = ours.weights / np.repeat(theirs.runs_per_game, ours.runs_per_game)
+@dataclass(frozen=True, slots=True)
+class Significance:
+    """One test's p-value, by itself and corrected for the other tests. Both are NaN if it cannot be made."""
 
-    def statistic(our_counts: np.ndarray, their_counts: np.ndarray) -> np.ndarray:
-        before = np.pad(np.cumsum(their_counts, axis=1), ((0, 0), (1, 0)))
-        # A resample keeps each game's number of runs, so `start` runs are always drawn before the game.
-        beaten = (before.take(below, axis=1) + before.take(not_above, axis=1)) / 2 - start
-        return (our_counts * beaten) @ pair_weights
+    p_value: float
+    corrected_p_value: float
 
-    value, draws = bootstrap(statistic, [ours, theirs], resamples, seed)
-    return Estimate.from_draws(float(value), draws, max(ours.corrections()[0], theirs.corrections()[0]))
+    @property
+    def verdict(self) -> Verdict:
+        if math.isnan(self.p_value):
+            return Verdict.UNTESTED
+        if self.corrected_p_value < SIGNIFICANCE:
+            return Verdict.SUPPORTED
+        return Verdict.REMOVED if self.p_value < SIGNIFICANCE else Verdict.UNSETTLED
 
 
-def difference(first: Measured, second: Measured) -> Estimate:
-    draws = None if first.draws is None or second.draws is None else first.draws - second.draws
-    interval = Estimate.from_draws(first.estimate.value - second.estimate.value, draws)
-    return Estimate(interval.value, math.hypot(first.estimate.sem, second.estimate.sem), interval.low, interval.high)
+def difference(first: Measured, second: Measured) -> Measured:
+    """First minus second, from separate runs. Its interval and its test are for this pair alone."""
+    gap = _weighted_sum([first, second], [1, -1])
+    # Few runs that happen to agree would leave the degrees of freedom to a rival with many.
+    most_freedom = 2 * min(first.degrees_of_freedom, second.degrees_of_freedom)
+    return gap if gap.degrees_of_freedom <= most_freedom else replace(gap, degrees_of_freedom=most_freedom)
 
 
 def average(members: Sequence[Measured]) -> Measured:
-    """The mean of several algorithms' statistics."""
-    value = sum(one.estimate.value for one in members) / len(members)
-    sem = math.hypot(*(one.estimate.sem for one in members)) / len(members)
-    draws = [one.draws for one in members if one.draws is not None]
-    return Measured(Estimate(value, sem), np.mean(draws, axis=0) if len(draws) == len(members) else None)
+    """The mean of several algorithms' statistics. It has no test if any of them was picked by its score."""
+    mean = _weighted_sum(members, [1 / len(members)] * len(members))
+    return replace(mean, degrees_of_freedom=0) if any(member.best_of > 1 for member in members) else mean
+
+
+def _weighted_sum(terms: Sequence[Measured], weights: Sequence[float]) -> Measured:
+    """Its degrees of freedom are Welch's (1947). This runs for every pair of a report, which NumPy would slow."""
+    value = variance = third_cumulant = trimming_error = variance_of_variance = 0.0
+    for term, weight in zip(terms, weights, strict=True):
+        value += weight * term.value
+        variance += (weight * term.sem) ** 2
+        third_cumulant += weight**3 * term.third_cumulant
+        trimming_error += weight * term.trimming_error
+        variance_of_variance += (weight * term.sem) ** 4 / (term.degrees_of_freedom or math.nan)
+    if variance_of_variance > 0:
+        freedom = variance**2 / variance_of_variance
+    else:  # A term has no test, or none varies.
+        freedom = min(term.degrees_of_freedom for term in terms)
+    return Measured(value, math.sqrt(variance), freedom, terms[0].games, third_cumulant, trimming_error)
 
 
 def p_value(first: Measured, second: Measured) -> float:
-    """Welch's two-sided test on the standard errors; NaN where there is no spread to judge by.
+    return difference(first, second).p_value
 
-    Bootstrap intervals are too narrow with few seeds, so asking whether one holds zero would claim too much.
+
+def holm(p_values: Sequence[float], unseen_tests: int = 0) -> list[Significance]:
+    """Holm's correction: the chance that any one of many findings is false stays at the level of a single test.
+
+    Args:
+        unseen_tests: Tests that the scores kept from being made, which count as having failed.
     """
-    t, freedom = welch(first, second)
-    return float(2 * stdtr(freedom, -abs(t)))
-
-
-def welch(first: Measured, second: Measured) -> tuple[float, float]:
-    """Welch's t for first minus second, and its degrees of freedom. NaN where there is no spread."""
-    variances = np.array([first.estimate.sem, second.estimate.sem]) ** 2
-    freedom = np.array([first.degrees_of_freedom, second.degrees_of_freedom])
-    if not (variances.sum() > 1e-24 and freedom.all()):
-        return math.nan, math.nan
-    t = (first.estimate.value - second.estimate.value) / math.sqrt(variances.sum())
-    return t, float(variances.sum() ** 2 / (variances**2 / freedom).sum())
-
-
-def holm(p_values: Sequence[float]) -> np.ndarray:
-    """Holm's correction: the chance that any one of many findings is false stays at the level of a single test."""
-    raw = np.array(p_values, dtype=float)
-    order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
-    raw[order] = np.minimum(np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)), 1)
-    return raw
+    corrected = np.array(p_values, dtype=float)
+    order = np.argsort(corrected)[: np.count_nonzero(~np.isnan(corrected))]
+    factors = np.arange(len(order), 0, -1) + unseen_tests
+    corrected[order] = np.minimum(np.maximum.accumulate(corrected[order] * factors), 1)
+    return list(map(Significance, p_values, corrected.tolist()))

@@ -5,16 +5,22 @@ from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
-from fewframes.config.errors import InputError, unknown
-from fewframes.evaluation.statistics.aggregates import STATISTICS, Measured, statistics_and_means, variance_by_game
-from fewframes.evaluation.statistics.bootstrap import Estimate, Sample, check_resamples
-from fewframes.evaluation.statistics.differences import SIGNIFICANCE, on_same_games, welch
+from fewframes.config.errors import InputError
+from fewframes.evaluation.statistics.aggregates import (
+    TESTED_STATISTIC,
+    check_statistic,
+    satterthwaite,
+    statistic_and_means,
+    variance_by_game,
+)
+from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Sample, check_resampling, on_same_games
+from fewframes.evaluation.statistics.differences import difference
+from fewframes.evaluation.statistics.estimates import SIGNIFICANCE, Measured
 
 POWER = 0.8
 MOST_SEEDS = 10_000
-_RESAMPLES = 2_000
 
 
 class Forecast:
@@ -24,39 +30,40 @@ class Forecast:
     percentile, which gain far less from more runs while several games lie within the noise of one another.
     """
 
-    def __init__(self, sample: Sample, statistic: str, resamples: int = _RESAMPLES, seed: int = 0) -> None:
-        check_resamples(resamples)
+    def __init__(self, sample: Sample, statistic: str, resamples: int = RESAMPLES, seed: int = 0) -> None:
+        check_resampling(resamples, seed)
         self.sample, self.statistic = sample, statistic
-        self.value = float(statistics_and_means(sample, [statistic], sample.as_observed)[0, 0, 0])
+        self.value = float(statistic_and_means(sample, statistic, sample.as_observed)[0, 0, 0])
         runs = np.repeat(sample.runs_per_game, sample.runs_per_game)
         # Scaled so that each game's mean varies as much as a single run does.
-        self._noise = (sample.resample(sample.generator(seed), resamples) - 1) * runs / np.sqrt(np.maximum(runs - 1, 1))
+        counts = sample.resample(np.random.default_rng(seed), resamples)
+        self._noise = (counts - 1) * runs / np.sqrt(np.maximum(runs - 1, 1))
         self._noise -= self._noise.mean(axis=0)
         self._known: dict[int, Measured] = {}
 
     def with_runs(self, runs: int) -> Measured:
         if runs not in self._known:
-            draws = statistics_and_means(self.sample, [self.statistic], 1 + self._noise / math.sqrt(runs))[:, 0]
+            draws = statistic_and_means(self.sample, self.statistic, 1 + self._noise / math.sqrt(runs))[:, 0]
             own = draws[:, 0]
-            shares = variance_by_game(own, draws[:, 1:])
-            games = shares.sum() ** 2 / (shares**2).sum() if shares.sum() > 1e-100 else 1
-            self._known[runs] = Measured(Estimate(own.mean(), own.std(ddof=1)), None, games * (runs - 1))
+            freedom = float(satterthwaite(variance_by_game(own, draws[:, 1:]), np.array(runs - 1)))
+            self._known[runs] = Measured(own.mean(), own.std(ddof=1), freedom, len(self.sample.games))
         return self._known[runs]
 
 
 def seeds_needed(
     scores: ArrayLike,
     other_scores: ArrayLike,
-    statistic: str = "median",
+    statistic: str = TESTED_STATISTIC,
     *,
     power: float = POWER,
     pairs: int = 1,
-    resamples: int = _RESAMPLES,
+    resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> int | None:
     """About how many runs of each game each algorithm needs in all, for the report's test to support their difference.
 
-    It takes the measured gap and spreads for the true ones, so from few runs it is a rough guide.
+    It takes the measured gap and spreads for the true ones, so from few runs it is a rough guide. A report tests only
+    the IQM. For another statistic this is when the gap would be as many standard errors as that test asks for.
 
     Args:
         power: The chance of passing the test that is asked for.
@@ -65,8 +72,7 @@ def seeds_needed(
     Returns:
         None if a game has one run, if the runs do not vary, or if the gap is too small for 10,000 seeds.
     """
-    if statistic not in STATISTICS:
-        raise unknown("statistic", statistic, STATISTICS)
+    check_statistic(statistic)
     if not 0 < power < 1:
         raise InputError(f"power cannot be {power}: it should be between 0 and 1, such as 0.8.")
     if not pairs >= 1:
@@ -81,8 +87,11 @@ def seeds_to_resolve(first: Forecast, second: Forecast, power: float = POWER, pa
         return None
 
     def is_enough(runs: int) -> bool:
-        t, freedom = welch(first.with_runs(runs), second.with_runs(runs))
-        return bool(stdtr(freedom, sign * t - stdtrit(freedom, 1 - SIGNIFICANCE / pairs / 2)) >= power)
+        gap = difference(first.with_runs(runs), second.with_runs(runs))
+        if not gap.can_be_tested:
+            return False
+        errors_to_spare = sign * gap.value / gap.sem - gap.critical_t(SIGNIFICANCE / pairs)
+        return bool(stdtr(gap.degrees_of_freedom, errors_to_spare) >= power)
 
     # From below, by doubling: the answer is usually small, and all pairs of a report share these first forecasts.
     low, high = 2, 2

@@ -1,6 +1,10 @@
-"""Whether a ranking of algorithms carries over from one budget to another."""
+"""Whether a ranking of algorithms carries over from one budget to another.
+
+An interval here holds every order that the tests of pairs leave open, so it is wrong only if one of those tests is.
+"""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,10 +12,11 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewframes.config.errors import InputError, unknown
-from fewframes.evaluation.statistics.aggregates import STATISTICS, Measured, measure
-from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Estimate, Sample
-from fewframes.evaluation.statistics.differences import SIGNIFICANCE, holm, p_value
+from fewframes.config.errors import InputError
+from fewframes.evaluation.statistics.aggregates import TESTED_STATISTIC, check_statistic, measure
+from fewframes.evaluation.statistics.bootstrap import RESAMPLES, Sample
+from fewframes.evaluation.statistics.differences import Verdict, holm, p_value
+from fewframes.evaluation.statistics.estimates import Estimate, Measured
 
 # Every algorithm's statistic at one budget. Budgets list the algorithms in the same order.
 Standing = Sequence[Measured]
@@ -24,21 +29,25 @@ class Crossing:
     winner: int
     loser: int
     last_behind: int
-    # Whether both orders pass the test, each at some budget. None if there was nothing to test with.
-    supported: bool | None
+    # On whether both orders hold, each at some budget.
+    verdict: Verdict
 
 
 def rank_correlation(
     scores: Mapping[str, ArrayLike],
     other_scores: Mapping[str, ArrayLike],
-    statistic: str = "median",
+    statistic: str = TESTED_STATISTIC,
     *,
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> Estimate:
-    """Kendall's tau-b between two rankings of the same algorithms, from separate runs: 1 is the same order."""
-    if statistic not in STATISTICS:
-        raise unknown("statistic", statistic, STATISTICS)
+    """Kendall's tau-b between two rankings of the same algorithms: 1 is the same order.
+
+    Only that of the IQM has an interval. Names pair without their budgets too, so `dqn@4000` goes with `dqn@8000`.
+    """
+    check_statistic(statistic)
+    if set(scores) != set(other_scores):
+        scores, other_scores = _without_budgets(scores), _without_budgets(other_scores)
     if set(scores) != set(other_scores) or len(scores) < 2:
         raise InputError("A rank correlation needs the same two or more algorithms on both sides.")
     standings = []
@@ -50,51 +59,66 @@ def rank_correlation(
     return kendall_tau(standings[0], standings[1])
 
 
-def _values(standing: Standing) -> np.ndarray:
-    return np.array([one.estimate.value for one in standing])
+def _without_budgets(scores: Mapping[str, ArrayLike]) -> Mapping[str, ArrayLike]:
+    renamed = {re.sub(r"@[\w.-]+", "", str(name)): runs for name, runs in scores.items()}
+    return renamed if len(renamed) == len(scores) else scores
 
 
-def _draws(standing: Standing) -> np.ndarray | None:
-    draws = [one.draws for one in standing if one.draws is not None]
-    return np.stack(draws, axis=-1) if len(draws) == len(standing) else None
-
-
-def _order(values: np.ndarray) -> np.ndarray:
+def _order(standing: Standing) -> np.ndarray:
     """The order of each pair: 1 where the row is ahead of the column, -1 where behind. Rounding breaks no tie."""
-    return np.sign(np.round(values[..., :, None] - values[..., None, :], 12))
+    values = np.array([measured.value for measured in standing])
+    return np.sign(np.round(values[:, None] - values[None, :], 12))
 
 
-def ranks(standing: Standing) -> list[Estimate]:
-    """Each algorithm's rank, where 1 is the best. Tied algorithms share the mean of their places."""
-
-    def places(values: np.ndarray) -> np.ndarray:
-        return (len(standing) + 1 - _order(values).sum(axis=-1)) / 2
-
-    draws = _draws(standing)
-    drawn = [None] * len(standing) if draws is None else places(draws).T
-    return [Estimate.from_draws(place, own) for place, own in zip(places(_values(standing)), drawn, strict=True)]
+def _unseen_pairs(shown: int, unshown: int) -> int:
+    return math.comb(shown + unshown, 2) - math.comb(shown, 2)
 
 
-def kendall_tau(first: Standing, second: Standing, second_is_fixed: bool = False) -> Estimate:
-    """Kendall's tau-b. `second_is_fixed` takes the second's values as exact, for figures published without errors."""
-
-    def tau(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        a, b = _order(ours), _order(theirs)
-        with np.errstate(invalid="ignore"):  # Undefined where all algorithms tie.
-            return (a * b).sum(axis=(-1, -2)) / np.sqrt((a * a).sum(axis=(-1, -2)) * (b * b).sum(axis=(-1, -2)))
-
-    value = float(tau(_values(first), _values(second)))
-    first_draws, second_draws = _draws(first), _values(second) if second_is_fixed else _draws(second)
-    if first_draws is None or second_draws is None or math.isnan(value):
-        return Estimate(value)
-    draws = tau(first_draws, second_draws)
-    return Estimate.from_draws(value, draws[~np.isnan(draws)])
+def _supported_orders(standings: Sequence[Standing], unshown: int) -> np.ndarray | None:
+    """Each standing's `_order`, with 0 where a pair fails its test. None if some standing has no pair to test."""
+    size = len(standings[0])
+    rows, columns = np.triu_indices(size, 1)
+    p_values = np.array([[p_value(*pair) for pair in combinations(standing, 2)] for standing in standings])
+    if np.isnan(p_values).all(axis=1).any():
+        return None
+    tests = holm(p_values.ravel().tolist(), len(standings) * _unseen_pairs(size, unshown))
+    passed = np.zeros((len(standings), size, size), dtype=bool)
+    passed[:, rows, columns] = np.reshape([test.verdict is Verdict.SUPPORTED for test in tests], p_values.shape)
+    return np.stack(list(map(_order, standings))) * (passed | passed.swapaxes(1, 2))
 
 
-def crossings(standings: Sequence[Standing]) -> list[Crossing]:
+def ranks(standing: Standing, unshown: int = 0) -> list[Estimate]:
+    """Each algorithm's rank, where 1 is the best. Tied algorithms share the mean of their places.
+
+    Args:
+        unshown: The number of algorithms that were left out for their scores. The tests are corrected for them too.
+    """
+    places = ((len(standing) + 1 - _order(standing).sum(axis=-1)) / 2).tolist()
+    if (supported := _supported_orders([standing], unshown)) is None:
+        return list(map(Estimate, places))
+    return [
+        Estimate(place, low=1.0 + int((row < 0).sum()), high=len(standing) - float((row > 0).sum()))
+        for place, row in zip(places, supported[0], strict=True)
+    ]
+
+
+def kendall_tau(first: Standing, second: Standing, unshown: int = 0) -> Estimate:
+    """Kendall's tau-b. Its interval is from -1 to 1 until some pair's order is supported on both sides."""
+    ours, theirs = _order(first), _order(second)
+    if not (ours.any() and theirs.any()):  # Undefined where all algorithms tie.
+        return Estimate(math.nan)
+    tau = float((ours * theirs).sum() / np.sqrt((ours**2).sum() * (theirs**2).sum()))
+    if (supported := _supported_orders([first, second], unshown)) is None:
+        return Estimate(tau)
+    agreement, pairs = supported[0] * supported[1], math.comb(len(first), 2)
+    low, high = int((agreement > 0).sum()) / pairs - 1, 1 - int((agreement < 0).sum()) / pairs  # Each pair is in twice.
+    return Estimate(tau, low=min(low, tau), high=max(high, tau))
+
+
+def crossings(standings: Sequence[Standing], unshown: int = 0) -> list[Crossing]:
     """The pairs whose order at the last budget is the reverse of their order at an earlier one."""
     pairs = list(combinations(range(len(standings[0])), 2))
-    orders = np.stack([_order(_values(standing)) for standing in standings])
+    orders = np.stack(list(map(_order, standings)))
     found, p_values = {}, []
     for a, b in pairs:
         winner, loser = (a, b) if orders[-1, a, b] > 0 else (b, a)
@@ -106,8 +130,5 @@ def crossings(standings: Sequence[Standing]) -> list[Crossing]:
             earlier = np.fmin.reduce([p_value(standings[budget][a], standings[budget][b]) for budget in behind])
             p = np.maximum(p_value(standings[-1][a], standings[-1][b]), earlier * (len(standings) - 1))
         p_values.append(p)
-    corrected = dict(zip(pairs, holm(p_values).tolist(), strict=True))
-    return [
-        Crossing(*crossing, None if math.isnan(corrected[pair]) else corrected[pair] < SIGNIFICANCE)
-        for pair, crossing in found.items()
-    ]
+    tests = dict(zip(pairs, holm(p_values, _unseen_pairs(len(standings[0]), unshown)), strict=True))
+    return [Crossing(*crossing, tests[pair].verdict) for pair, crossing in found.items()]

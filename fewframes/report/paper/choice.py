@@ -7,9 +7,10 @@ from itertools import combinations
 from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
+from fewframes.evaluation.scores.lookup import series_called
 from fewframes.evaluation.scores.names import algorithm_key, grouped, may_be_compared
 from fewframes.evaluation.scores.series import Series, as_text
-from fewframes.report.comparisons import FEW_RUNS, Comparison
+from fewframes.report.comparisons import Comparison
 from fewframes.report.paper.citations import built_in_agent
 
 MOST_SERIES_BY_DEFAULT = 8
@@ -43,10 +44,10 @@ class Shown:
         usual = dict.fromkeys([self.comparison.method.statistic, "iqm", "median", "mean", "optimality_gap"])
         return self.comparison.distinct_statistics(list(usual))[:most]
 
-    @property
-    def has_few_runs(self) -> bool:
-        """Whether some series has an interval from so few runs that it is too narrow."""
-        return any(1 < min(self.comparison.run_counts(one)) < FEW_RUNS for one in self.labels)
+    def has_intervals(self, most: int) -> bool:
+        """Whether any series has an interval among that many of the statistics."""
+        measured = self.comparison.measured
+        return any(measured[series][key].can_be_tested for series in self.labels for key in self.statistics(most))
 
 
 def base_of(series: Series) -> str:
@@ -76,24 +77,15 @@ def choose_series(series: Sequence[Series], wanted: Sequence[str]) -> dict[Serie
 def _split(series: Sequence[Series], value: str) -> tuple[list[Series], str]:
     """The series of the longest name that the value starts with, and the label after it. Both may hold `=`."""
     for end in reversed(range(1, len(value) + 1)):
-        if value[end : end + 1] in ("", "=") and (found := _named(series, value[:end].strip())):
+        if value[end : end + 1] in ("", "=") and (found := series_called(value[:end].strip(), series)):
             label = as_text(" ".join(value[end + 1 :].split()))
             if value[end:] and not label:
                 raise InputError(f"--series {value!r} has no label after its `=`.")
             return found, label
     if not series:
         raise InputError("--series names some of your own scores, and no PATH was given.")
-    choices = listed(map(repr, dict.fromkeys(one.short_name for one in series)), _MOST_CHOICES)
+    choices = listed(map(repr, dict.fromkeys(member.name for member in series)), _MOST_CHOICES)
     raise InputError(f"--series {value!r} names no series. Give NAME or NAME=LABEL; the names are {choices}.")
-
-
-def _named(series: Sequence[Series], name: str) -> list[Series]:
-    """By its name in the report; failing that, by any spelling of its label, or of what its sweep started from."""
-    return (
-        [one for one in series if name in (one.name, one.short_name)]
-        or [one for one in series if algorithm_key(one.label) == algorithm_key(name)]
-        or [one for one in series if algorithm_key(base_of(one)) == algorithm_key(name)]
-    )
 
 
 def _may_meet(one: Series, other: Series) -> bool:

@@ -20,13 +20,13 @@ from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
 from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
 from fewframes.evaluation.scores.names import algorithm_key, grouped
 from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series
+from fewframes.evaluation.statistics.aggregates import QUANTILES, equals_mean
 from fewframes.evaluation.statistics.bootstrap import RESAMPLES
-from fewframes.report.comparisons import FEW_RUNS, FEWER_RESAMPLES
 from fewframes.report.lost_runs import count_fates
 from fewframes.report.markup import latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown, base_of
 from fewframes.report.paper.citations import WORKS, built_in_agent
-from fewframes.report.paper.results import p_values_against_first
+from fewframes.report.paper.results import tests_against_first
 from fewframes.report.paper.settings_table import setting_name, value_text
 
 # In a sentence, keys between two null characters are a citation. No name can hold one.
@@ -282,19 +282,21 @@ def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
         f"runs{_cite('agarwal2021deep')}."
     )
     fewest_runs = [min(shown.comparison.run_counts(one)) for shown in measured for one in shown.labels]
-    if max(fewest_runs) > 1:
-        has_curves = any(len(one.curve_steps(s.comparison.games)) > 1 for s in measured for one in s.labels)
-        resamples = f"{RESAMPLES:,} resamples" + (f"; {FEWER_RESAMPLES:,} for curves" if has_curves else "")
-        yield f"Intervals are 95% percentile intervals of a bootstrap that redraws runs within each game ({resamples})."
-    if any(shown.has_few_runs for shown in measured):
-        yield f"From fewer than {FEW_RUNS} runs per game they are too narrow, so a gap between two is no test."
+    if any(shown.has_intervals(4) for shown in measured):
+        yield (
+            "The IQM's 95% intervals are Student's, on the standard error of the winsorized scores within each game, "
+            "and are widened for skewed scores, few runs and few games."
+        )
+    tabled = [(key, len(shown.comparison.games)) for shown in measured for key in shown.statistics(2)]
+    if max(fewest_runs) > 1 and any(key in QUANTILES and not equals_mean(key, games) for key, games in tabled):
+        yield f"A quantile's standard error is from a bootstrap of the runs within each game ({RESAMPLES:,} resamples)."
     if min(fewest_runs) == 1:
         yield "An agent with a single score on some game has no interval."
-    if any(map(p_values_against_first, measured)):
+    if any(map(tests_against_first, measured)):
         yield (
-            f"Differences in the {method.statistic_name} are tested with Welch's test{_cite('welch1947generalization')}"
-            f" on bootstrap standard errors, with Holm's correction{_cite('holm1979simple')} for all pairs of agents "
-            "that were run at a budget."
+            f"Differences in the IQM are tested with Welch's test{_cite('welch1947generalization')}, with the same "
+            f"allowances and with Holm's correction{_cite('holm1979simple')} for all pairs of agents that were run at "
+            "a budget."
         )
 
 

@@ -11,8 +11,9 @@ from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import counted
 from fewframes.evaluation.scores.series import Series
 from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.differences import SIGNIFICANCE
-from fewframes.report.comparisons import FEW_RUNS, STATISTIC_NAMES, Verdict, standard_error, thinned
+from fewframes.evaluation.statistics.differences import Significance, Verdict
+from fewframes.evaluation.statistics.estimates import SIGNIFICANCE
+from fewframes.report.comparisons import STATISTIC_NAMES, standard_error, thinned
 from fewframes.report.markup import latex, latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown
 from fewframes.report.paper.figures import WIDTHS_INCHES, curves_figure, intervals_figure
@@ -57,49 +58,46 @@ def _aggregate_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigur
     for one, label in shown.marked_labels.items():
         if len(steps := thinned(one.curve_steps(comparison.games), _MOST_CURVE_POINTS)) > 1:
             style = styles.of(comparison.identities[one])
-            for key, points in comparison.method.over_training(one, comparison.games, steps, statistics).items():
+            for key, points in comparison.over_training(one, steps, statistics).items():
                 panels[_heading(key)].append(Line.with_interval(label, style, steps, [p.estimate for p in points]))
     if not (lines := next(iter(panels.values()))):
         return
     scale = comparison.scale.name.capitalize()
     caption = f"{scale} scores over training, on {counted(len(comparison.games), 'game')}."
-    if any(not math.isnan(line.low[-1]) for line in lines):
-        caption += " Bands are pointwise 95% intervals."
-    caption += _caveats(shown)
-    column = curves_figure({"": lines}, f"{scale}\nscore ({STATISTIC_NAMES[statistics[0]]})", WIDTHS_INCHES["column"])
-    yield PaperFigure("curves", "column", caption, column)
-    yield PaperFigure("curves", "page", caption, curves_figure(panels, f"{scale}\nscore", WIDTHS_INCHES["page"]))
+    column_panels, y_label = {"": lines}, f"{scale}\nscore ({STATISTIC_NAMES[statistics[0]]})"
+    for width, drawn, label in (("column", column_panels, y_label), ("page", panels, f"{scale}\nscore")):
+        has_bands = any(not math.isnan(line.low[-1]) for panel in drawn.values() for line in panel)
+        bands = " The IQM's bands are pointwise 95% intervals." if has_bands else ""
+        figure = curves_figure(drawn, label, WIDTHS_INCHES[width])
+        yield PaperFigure("curves", width, caption + bands + _caveats(shown), figure)
 
 
 def _final_scores(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
     comparison = shown.comparison
-    for width, statistics in (("column", shown.statistics(2)), ("page", shown.statistics(4))):
+    for width, most in (("column", 2), ("page", 4)):
         panels = {
             _heading(key): [
                 Mark(label, styles.of(comparison.identities[one]), comparison.measured[one][key].estimate)
                 for one, label in shown.marked_labels.items()
             ]
-            for key in statistics
+            for key in shown.statistics(most)
         }
         figure = intervals_figure(panels, f"{comparison.scale.name.capitalize()} score", WIDTHS_INCHES[width])
-        yield PaperFigure("scores", width, _final_caption(shown), figure)
+        yield PaperFigure("scores", width, _final_caption(shown, most), figure)
 
 
-def _final_caption(shown: Shown) -> str:
+def _final_caption(shown: Shown, most_statistics: int) -> str:
     comparison = shown.comparison
     caption = f"Final {comparison.scale.name} scores on {counted(len(comparison.games), 'game')}"
-    has_intervals = any(min(comparison.run_counts(one)) > 1 for one in shown.labels)
-    return (f"{caption}, with 95% intervals." if has_intervals else f"{caption}.") + _caveats(shown)
+    intervals = ", with 95% intervals of the IQM" if shown.has_intervals(most_statistics) else ""
+    return f"{caption}{intervals}.{_caveats(shown)}"
 
 
 def _caveats(shown: Shown) -> str:
     """What a reader who sees only the caption would otherwise get wrong."""
-    text = ""
     if len(shown.comparison.games) < 3 and "median" in shown.statistics(4):
-        text += " The median is over games, so here it equals the mean."
-    if shown.has_few_runs:
-        text += f" From fewer than {FEW_RUNS} runs per game, intervals are too narrow."
-    return text
+        return " The median is over games, so here it equals the mean."
+    return ""
 
 
 def _game_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
@@ -121,27 +119,27 @@ def _game_curves(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
         yield PaperFigure("game-curves", "column", caption, curves_figure(panels, "Return", WIDTHS_INCHES["column"]))
 
 
-def p_values_against_first(shown: Shown) -> dict[Series, float]:
-    """The corrected p-value of each series' difference from the first, where it can be tested."""
+def tests_against_first(shown: Shown) -> dict[Series, Significance]:
+    """The test of each series' difference from the first, where it can be made."""
     first, *others = shown.labels
-    known = shown.comparison.p_values
-    p_values = {one: known.get((first, one), known.get((one, first), math.nan)) for one in others}
-    return {one: p for one, p in p_values.items() if not math.isnan(p)}
+    known = shown.comparison.tests
+    tests = {series: known.get((first, series)) or known[series, first] for series in others}
+    return {series: test for series, test in tests.items() if test.verdict is not Verdict.UNTESTED}
 
 
 def results_table(shown: Shown) -> PaperTable:
     """Up to two statistics of each series. A dagger marks a supported difference from the first series."""
-    comparison, statistics, p_values = shown.comparison, shown.statistics(2), p_values_against_first(shown)
+    comparison, statistics, tests = shown.comparison, shown.statistics(2), tests_against_first(shown)
     estimates = {one: [comparison.measured[one][key].estimate for key in statistics] for one in shown.labels}
     decimals = 3 if all(abs(estimate.value) < 0.5 for row in estimates.values() for estimate in row) else 2
     rows = []
     for one, label in shown.marked_labels.items():
-        dagger = "†" if Verdict.of(p_values.get(one, math.nan)) is Verdict.SUPPORTED else ""
+        dagger = "†" if one in tests and tests[one].verdict is Verdict.SUPPORTED else ""
         rows.append([label + dagger, *(_with_interval(estimate, decimals) for estimate in estimates[one])])
     header, note = ["Agent", *map(_heading, statistics)], ""
-    if p_values:
+    if tests:
         first, statistic = next(iter(shown.labels.values())), comparison.method.statistic_name
-        if (smallest := min(p_values.values())) < SIGNIFICANCE:
+        if (smallest := min(test.corrected_p_value for test in tests.values())) < SIGNIFICANCE:
             note = f"†The {statistic} differs from that of {first} (corrected p < {SIGNIFICANCE})."
         else:
             note = f"No {statistic} differs significantly from that of {first} (smallest corrected p = {smallest:.3f})."
@@ -160,17 +158,20 @@ def results_table(shown: Shown) -> PaperTable:
     if note:
         lines += [r"\addlinespace[2pt]", whole_row(len(header), latex_with_breaks(note))]
     text = Table(header, rows).to_markdown() + (f"\n{markdown(note)}\n" if note else "")
-    return PaperTable("results", _final_caption(shown), small_tabular(lines), text)
+    caption = _final_caption(shown, 2)
+    if any(math.isnan(score.low) and not math.isnan(score.sem) for row in estimates.values() for score in row):
+        caption += " A ± is one standard error."
+    return PaperTable("results", caption, small_tabular(lines), text)
 
 
 def _with_interval(estimate: Estimate, decimals: int) -> str:
     value, low, high = (Number(Estimate(x), decimals) for x in (estimate.value, estimate.low, estimate.high))
-    return str(value) if math.isnan(estimate.low) else f"{value} [{low}, {high}]"
+    return str(Number(estimate, decimals)) if math.isnan(estimate.low) else f"{value} [{low}, {high}]"
 
 
 def _width_em(text: str) -> float:
     """A little more than its width in Computer Modern or Times."""
-    narrow, wide = len(re.findall(r"[.,\[\] ]", text)), len(re.findall("[−A-Z]", text))
+    narrow, wide = len(re.findall(r"[.,\[\] ]", text)), len(re.findall("[−±A-Z]", text))
     return 0.54 * len(text) - 0.2 * narrow + 0.35 * wide
 
 

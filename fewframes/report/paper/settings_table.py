@@ -10,6 +10,7 @@ from fewframes.config.warnings import NEEDS
 from fewframes.evaluation.scores.curves_file import without_folders
 from fewframes.evaluation.scores.series import Series
 from fewframes.report.markup import latex_with_breaks, markdown
+from fewframes.report.pairing import changes_from_preset
 from fewframes.report.paper.choice import Shown
 from fewframes.report.paper.results import PaperTable, small_tabular, whole_row
 from fewframes.report.tables import Table
@@ -21,8 +22,11 @@ _NAMES = {
     "noop_max_frames": "no-op starts (most frames)", "max_episode_frames": "episode cap (frames)",
     "ale_mode": "game mode", "ale_difficulty": "difficulty", "full_action_space": "full action space",
     "terminal_on_life_loss": "terminal on life loss", "max_abs_reward": "reward clip",
+    "scale_rewards": "rewards rescaled", "observation_scale": "observation divisor",
+    "normalize_observations": "observations standardized",
     "torso": "torso", "torso_width": "torso width factor", "rescale_features": "features rescaled",
     "initial_weights": "initial weights", "hidden_units": "hidden units", "head": "head", "num_atoms": "atoms",
+    "v_min": "smallest atom",
     "v_max": "largest atom", "num_quantiles": "quantiles", "tau_samples": "τ samples (loss)",
     "tau_samples_policy": "τ samples (policy)", "tau_embedding_size": "τ embedding size", "dueling": "dueling",
     "dueling_shared_hidden": "streams share a layer", "dueling_center": "advantage baseline",
@@ -52,11 +56,12 @@ _UNUSED = {
     **dict.fromkeys(("n_step_end", "discount_end", "target_ema_rate", "weight_decay", "reset_period_updates"), 0),
     **dict.fromkeys(("augment_shift_pixels", "augment_intensity", "spr_weight", "curl_weight", "sequence_steps"), 0),
     **{key: OLDER_RUNS[key] for key in ("ale_mode", "ale_difficulty", "torso_width", "precision", "earlier_budgets")},
-    **{"runtime": "embedded", "actors": 1},
+    **{"runtime": "embedded", "actors": 1, "v_min": "symmetric", "observation_scale": "auto"},
 }
 _MEANING_OF_ZERO = dict.fromkeys(("max_abs_reward", "max_grad_norm", "noop_max_frames"), "none")
 _MEANING_OF_ZERO["replay_capacity_steps"] = "unlimited"
 _WORDS = {"adam": "Adam", "rmsprop": "RMSProp", "kl": "KL divergence", "xavier": "Xavier", "launchpad": "Launchpad"}
+_WORDS["symmetric"] = "minus the largest"
 
 
 def setting_name(key: str) -> str:
@@ -81,9 +86,9 @@ def _in_effect(series: Series, everyone: list[Series]) -> dict[str, Any]:
     }
     settings = Settings.model_construct(**known)
     idle = {key for keys, _, holds in NEEDS if not holds(settings) for key in keys} - {"double"}
-    if "plugins" in series.settings:  # Its code may read any setting, and likely does one that it gave its own value.
-        agreed = {key for key in idle if all(one.settings.get(key) == series.settings.get(key) for one in everyone)}
-        idle = set() if settings.head == "custom" else agreed - {"sequence_steps"}
+    if settings.head == "custom":  # It comes with a loss of its own.
+        idle.add("huber_delta")
+    idle -= _given_to_plugin(series, everyone)
     if settings.target_ema_rate:
         idle.add("target_period_updates")
     idle |= set.intersection(*(set(environment_defaults(game)) for game in series.runs)) - {"torso", "sticky_actions"}
@@ -91,6 +96,21 @@ def _in_effect(series: Series, everyone: list[Series]) -> dict[str, Any]:
     if in_effect.get("torso") == "auto" and set(series.runs) <= set(MINATAR_IDS):
         in_effect["torso"] = "one 3x3 convolution"
     return in_effect
+
+
+def _given_to_plugin(series: Series, everyone: list[Series]) -> set[str]:
+    """The settings that a plugin's code is taken to read, because they were changed for it.
+
+    A change that all series share may be for the others. But a plugin's head has only the settings to size it by.
+    """
+    if "plugins" not in series.settings:
+        return set()
+    has_own_head = series.settings.get("head") == "custom"
+    return {
+        key
+        for key, value in changes_from_preset(series).items()
+        if has_own_head or key == "sequence_steps" or any(rival.settings.get(key) != value for rival in everyone)
+    }
 
 
 def _is_unused(key: str, value: Any) -> bool:

@@ -4,6 +4,8 @@ from fewframes import aggregate
 from fewframes.config.games import ATARI_57, ATARI_100K
 from fewframes.evaluation import published
 from fewframes.evaluation.scores.names import algorithm_key
+from fewframes.report.published_section import alike_in_replay_ratio
+from tests.evaluation.scores.support import read, write_run
 
 
 def statistics(series):
@@ -25,8 +27,27 @@ def test_low_data_agents_give_their_authors_medians():
     assert all("et al." in series.source or "Kielak" in series.source for series in agents.values())
 
 
+def test_bbf_is_there_at_both_replay_ratios_and_only_the_like_is_set_beside_ours(tmp_path):
+    agents = published.low_data_agents()
+    bbf = {agent.settings["updates_per_step"]: agent for agent in agents if agent.algorithm == "BBF"}
+    assert [bbf[ratio].returns("breakout")[0] for ratio in (2, 8)] == pytest.approx([331, 371], abs=1)
+
+    def ratios_beside(folder, algorithm, **settings):
+        ours = read(write_run(tmp_path / folder, algorithm, "pong", 0, 1, **settings)).series
+        shown = alike_in_replay_ratio(agents, ours)
+        assert len([agent for agent in shown if agent.algorithm != "BBF"]) == len(agents) - 2
+        return [ratio for ratio, agent in bbf.items() if agent in shown]
+
+    assert ratios_beside("preset", "bbf") == [2]
+    assert ratios_beside("eight", "bbf", updates_per_step=8) == [8]
+    assert ratios_beside("four", "bbf", updates_per_step=4) == []
+    assert ratios_beside("other", "dqn") == [2, 8]
+
+
 def test_the_original_200m_scores_give_the_medians_that_the_docs_state():
-    medians = {one.name: aggregate(one.normalized(ATARI_57)).value for one in published.original_200m_returns()}
+    medians = {
+        one.name: aggregate(one.normalized(ATARI_57), "median").value for one in published.original_200m_returns()
+    }
     assert set(map(algorithm_key, medians)) == set(map(algorithm_key, published.paper_aggregates("100k")))
     assert [medians["Dueling"], medians["IQN"]] == pytest.approx([1.43, 2.38], abs=5e-3)
 

@@ -19,23 +19,23 @@ def pilot(means, spreads, runs=5, seed=0):
 )
 def test_on_one_game_it_is_the_sample_size_of_a_t_test(gap, options, textbook):
     ahead, behind = pilot(gap, 1, runs=3), pilot(0, 1, runs=6)
-    assert seeds_needed(ahead, behind, **options) == pytest.approx(textbook, rel=0.07)
-    assert seeds_needed(behind, ahead, **options) == seeds_needed(ahead, behind, **options)
+    assert seeds_needed(ahead, behind, "mean", **options) == pytest.approx(textbook, rel=0.07)
+    assert seeds_needed(behind, ahead, "mean", **options) == seeds_needed(ahead, behind, "mean", **options)
 
 
-@pytest.mark.parametrize(("statistic", "gap"), [("mean", 0.06), ("median", 0.09), ("iqm", 0.07), ("p20", 0.1)])
-def test_that_many_seeds_resolve_the_difference_four_times_in_five(statistic, gap):
-    levels, spreads = np.linspace(0.1, 0.9, 9), np.linspace(0.15, 0.3, 9)
-    needed = seeds_needed(pilot(levels + gap, spreads, 10), pilot(levels, spreads, 10, seed=1), statistic)
+@pytest.mark.parametrize(("games", "gap"), [(1, 0.15), (3, 0.15), (9, 0.07)])
+def test_that_many_seeds_resolve_the_difference_four_times_in_five(games, gap):
+    levels, spreads = np.linspace(0.1, 0.9, games), np.linspace(0.15, 0.3, games)
+    needed = seeds_needed(pilot(levels + gap, spreads, 200), pilot(levels, spreads, 200, seed=1))
     generator = np.random.default_rng(2)
 
-    def share_supported(runs, trials=200):
+    def share_supported(runs, trials=300):
         def algorithm(means):
-            return measured(generator.normal(means, spreads, (runs, 9)), statistic, resamples=100)
+            return measured(generator.normal(means, spreads, (runs, games)))
 
         return np.mean([p_value(algorithm(levels + gap), algorithm(levels)) < 0.05 for _ in range(trials)])
 
-    # 200 trials at a rate of 0.8 have a standard error of 0.03.
+    # 300 trials at a rate of 0.8 have a standard error of 0.023.
     assert 0.7 <= share_supported(needed) <= 0.9
     assert share_supported(needed // 2, trials=100) < 0.65
 
@@ -44,8 +44,8 @@ def test_nan_pads_a_game_with_fewer_runs():
     def padded(mean):
         return np.hstack([pilot(mean, 1, runs=6), np.vstack([pilot(mean, 1, runs=2), np.full((4, 1), np.nan)])])
 
-    # The mean of two games has half the variance, so a gap of 0.5 needs about half of 64 seeds.
-    assert seeds_needed(padded(0.5), padded(0), "mean") == pytest.approx(32, abs=2)
+    # The mean of two games has half the variance, and their test asks for p < 0.02, at which a t-test needs 82 seeds.
+    assert seeds_needed(padded(0.5), padded(0), "mean") == pytest.approx(41, abs=2)
 
 
 @pytest.mark.parametrize(

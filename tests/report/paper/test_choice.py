@@ -40,7 +40,7 @@ def test_series_keep_the_users_order_and_labels_at_every_budget(scores):
 @pytest.mark.parametrize(
     ("wanted", "cause"),
     [
-        (["iqn=IQN"], "names no series.*'c51.n_step=3', .* and 'qr-dqn'"),
+        (["iqn=IQN"], "names no series.*'c51.n_step=3', .* and 'qr-dqn .200m.'"),
         (["dueling+learning_rate=0.01"], "names no series"),
         (["dueling"], "could be any of 'dueling.learning_rate=0.0001' and 'dueling.learning_rate=0.001'"),
         (["c51="], "no label"),

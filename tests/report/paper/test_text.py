@@ -98,21 +98,23 @@ def test_sticky_actions_come_with_the_games_own_probability(tmp_path, game, regi
     assert f"were on with probability {expected}" in write_methods(show(scores), scores, None).to_markdown()
 
 
-@pytest.mark.parametrize(("runs", "too_narrow"), [(1, False), (2, True), (4, True), (5, False)])
-def test_a_reader_of_the_paper_is_told_of_intervals_from_few_runs(tmp_path, runs, too_narrow):
+@pytest.mark.parametrize("runs", [1, 3])
+def test_a_paper_speaks_of_intervals_only_where_it_has_some_and_only_for_the_iqm(tmp_path, runs):
     write_series(tmp_path, "dqn", 0.5, seeds=range(runs))
     scores = read(tmp_path)
     (shown,) = show(scores)
-    assert ("too narrow" in results_table(shown).caption) == too_narrow
-    assert ("too narrow" in write_methods([shown], scores, None).to_markdown()) == too_narrow
+    table = results_table(shown)
+    assert ("95%" in table.caption) == ("95%" in write_methods([shown], scores, None).to_markdown()) == (runs > 1)
+    assert (table.markdown.count("["), table.markdown.count("±")) == (runs > 1, runs > 1)
 
 
 def test_no_column_repeats_another_and_the_note_has_the_real_p(tmp_path):
     for algorithm, level in (("dqn", 0.5), ("c51", 0.501)):
         write_series(tmp_path, algorithm, level, games=["pong"])
     (shown,) = show(read(tmp_path))
-    table, (p,) = results_table(shown), shown.comparison.p_values.values()
-    assert table.markdown.startswith("| Agent | Median |\n") and "equals the mean" in table.caption
+    table, (test,) = results_table(shown), shown.comparison.tests.values()
+    p = test.corrected_p_value
+    assert table.markdown.startswith("| Agent | IQM |\n")
     assert p > 0.05 and f"smallest corrected p = {p:.3f}" in table.markdown
 
 
@@ -124,6 +126,13 @@ def test_the_settings_are_the_shared_ones_and_each_agents_own(shown):
     assert cells[r"Ours_1 \& 50%"] == "SPR weight: auto; plugin hash: abababab"
     assert "DQN" not in cells and "uantiles" not in table.markdown
     assert r"\raggedright Batch size & 48 \\" in table.latex
+
+
+def test_a_plugins_own_head_is_listed_with_only_what_was_in_effect(tmp_path):
+    write_series(tmp_path, "dqn", 0.1, tau_samples=7)
+    write_series(tmp_path, "dqn", 0.2, tau_samples=7, extra=PLUGIN | {"algorithm": "mine", "head": "custom"})
+    cells = dict(re.findall(r"^\| (.+?) \| (.+?) \|$", settings_table(*show(read(tmp_path))).markdown, re.MULTILINE))
+    assert cells["mine"] == "head: custom; τ samples (loss): 7; plugin hash: abababab"
 
 
 def test_the_results_mark_only_supported_differences(shown):
