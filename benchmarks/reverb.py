@@ -36,14 +36,14 @@ def run(options: Namespace) -> None:
     import reverb
 
     from fewframes.reverb_tables.sampler import ReverbSampler
-    from fewframes.reverb_tables.table import make_tables
+    from fewframes.reverb_tables.table import make_tables, start_local_server
     from fewframes.reverb_tables.writer import ReverbWriter
 
     servers, filled, turns = [], {}, {}
     for size in SIZES:
         settings = resolve("prioritized", "pong", steps=size)
         transitions, queue = make_tables(settings, SPEC)
-        servers.append(reverb.Server([transitions.replace(rate_limiter=reverb.rate_limiters.MinSize(1)), queue]))
+        servers.append(start_local_server([transitions.replace(rate_limiter=reverb.rate_limiters.MinSize(1)), queue]))
         client = servers[-1].localhost_client()
         frames = FrameRing(usual_capacity(settings, SPEC), SPEC)
         sampler = ReverbSampler(client, settings, SPEC, frames, lambda priority: None)

@@ -65,11 +65,11 @@ def final_score(folder):
 def train_here(settings, path, plugins=()):
     """The embedded runtime in this process, which spares each test the imports."""
     from fewframes.agents.factory import make_agent
-    from fewframes.environments import make_environment
+    from fewframes.environments import exact_spec
     from fewframes.launch.embedded.loop import train_in_process
 
     catalog = Catalog(plugins)
-    folder, agent = RunFolder(path), make_agent(settings, make_environment(settings).spec, catalog)
+    folder, agent = RunFolder(path), make_agent(settings, exact_spec(settings), catalog)
     path.mkdir(exist_ok=True)
     train_in_process(settings, folder, agent)
     return folder

@@ -82,16 +82,19 @@ def command(
     plan.check_runtimes()
     series = plan.unfinished_series()
     machine = Machine.here(asked_device or series[0].settings.device)
-    plan.check_isolation(machine.platform)
-    packing = pack(machine, series, len(plan.unfinished), jobs, stack_size)
+    plan.check_platform(machine.platform)
+    packing = pack(machine, series, plan.unfinished, jobs, stack_size)
+    if not dry_run:
+        summary.check_room(plan, packing)
+    notes = plan.check_environments()
     records = None if only_looking else context.with_resource(reserved(plan))
     _say(f"{summary.headline(plan)} {summary.describe_packing(machine, packing)}")
     if only_looking:
         _say(f"\n{summary.series_table(plan)}\n")
-    for line in summary.need_lines(plan, machine, packing, only_shortages=not only_looking):
+    for line in (*notes, *summary.need_lines(plan, machine, packing, only_shortages=not only_looking)):
         _say(line)
     if measure:
-        _say(f"\nMeasuring each on {plan.unfinished[0].game}, for about half a minute...")
+        _say("\nMeasuring each series, for about half a minute...")
         _say(summary.hours_table(plan, measure_speeds(plan, packing), packing))
     elif dry_run:
         _say(summary.estimate_lines(plan, machine, estimate_speeds(plan, machine, packing), packing))
@@ -100,7 +103,7 @@ def command(
 
     _say(f"Follow it with: fewframes tail {shlex.quote(str(plan.folder.path))}")
     with tracker.following(folders, _say):
-        outcome = Runner(plan, records, packing, retries, _say).run()
+        outcome = Runner(plan, records, packing, retries, _say, already_said=notes).run()
         _say(summary.closing(plan, outcome))
     raise typer.Exit(outcome.exit_status)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from platform import machine as architecture
+from typing import NamedTuple
 
 import psutil
 
@@ -28,18 +29,44 @@ class Machine:
     @classmethod
     def here(cls, device: Device) -> "Machine":
         core_ids = _usable_core_ids()
-        core_limits, memory_limits = cgroup_limits()
-        if (allotted := os.environ.get("SLURM_CPUS_ON_NODE", "")).isdigit():
-            core_limits.append(int(allotted))
+        core_limits, _ = cgroup_limits()
+        if allotted := _slurm_number("CPUS_ON_NODE"):
+            core_limits.append(allotted)
         platform = choose_platform(device)
         return cls(
             core_ids=tuple(core_ids),
             cores=min([len(core_ids), *core_limits]),
-            memory_bytes=min([psutil.virtual_memory().available, *memory_limits]),
+            memory_bytes=free_memory_bytes(),
             platform=platform,
             accelerator_ids=(ids := _accelerator_ids(platform)),
             accelerator_bytes=free_accelerator_bytes(platform, ids),
         )
+
+
+class MemoryLimit(NamedTuple):
+    size_bytes: int
+    set_by: str
+
+
+def memory_limit(root: Path = Path("/")) -> MemoryLimit:
+    """The most memory that this process and its children could ever have."""
+    limits = [MemoryLimit(psutil.virtual_memory().total, "this machine")]
+    limits += [MemoryLimit(size_bytes, "this container or job") for size_bytes in cgroup_limits(root)[1]]
+    # Slurm may enforce its limit by polling, with no control group. It counts in MiB, and 0 is the whole node.
+    per_node, per_core, cores = map(_slurm_number, ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE"))
+    if mebibytes := per_node or per_core * cores:
+        limits.append(MemoryLimit(mebibytes * 2**20, "this Slurm job"))
+    return min(limits)
+
+
+def free_memory_bytes() -> int:
+    return min(psutil.virtual_memory().available, memory_limit().size_bytes)
+
+
+def _slurm_number(name: str) -> int:
+    """0 outside a job."""
+    text = os.environ.get(f"SLURM_{name}", "")
+    return int(text) if text.isdecimal() else 0
 
 
 def _usable_core_ids() -> list[int]:

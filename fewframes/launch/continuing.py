@@ -7,7 +7,6 @@ from typing import Any
 
 from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
 from fewframes.config.errors import InputError
-from fewframes.config.resolve import changed
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.host.own_python import python_module
@@ -15,7 +14,8 @@ from fewframes.launch.request import Request
 from fewframes.runs import checkpoints
 from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder
-from fewframes.runs.opening import check_same_run, holds_run
+from fewframes.runs.kept_values import with_named_values
+from fewframes.runs.opening import OtherRunError, check_same_run, holds_run
 from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.record import read_run
 from fewframes.runs.run_config import RunConfig, are_among, describe_plugins
@@ -32,19 +32,7 @@ def make_continuation(
     variant: str | None,
 ) -> Request:
     """The settings are the finished run's. Of those that the user gives, only operational ones may differ."""
-    source = RunFolder(expand_home(run))
-    stored = source.run_config()
-    if out is None or "steps" not in given:
-        raise InputError("--continue-from needs the new budget as --steps N, and a new folder as --out DIR.")
-    folder = RunFolder(expand_home(out))
-    if folder.path.resolve().is_relative_to(source.path.resolve()):
-        raise InputError(f"{source.path} stays as it is, so --out must name a folder outside it.")
-    record = read_run(source)
-    record.refuse_if_damaged()
-    if not record.final:
-        raise InputError(f"{source.path} has not finished. Its own command resumes it; continue it after that.")
-
-    catalog, before = Catalog(plugin_paths), stored.settings
+    source, catalog = RunFolder(expand_home(run)), Catalog(plugin_paths)
     if regime:
         require_name("regime", regime, "100k")
     names = {
@@ -52,20 +40,31 @@ def make_continuation(
         "game": game and catalog.find_game(game),
         "regime": regime and regime.strip().lower(),
     }
-    settings = changed(before, {"device": "auto", "isolate": "auto", **given})
-    settings = settings.model_copy(update={key: name for key, name in names.items() if name})
+    folder = None if out is None else RunFolder(expand_home(out))
+    if folder and _stands_alone(folder):
+        return _resumption(folder, source, names, given, catalog, variant)
+    stored = source.run_config()
+    if folder is None or "steps" not in given:
+        raise InputError("--continue-from needs the new budget as --steps N, and a new folder as --out DIR.")
+    if folder.path.resolve().is_relative_to(source.path.resolve()):
+        raise InputError(f"{source.path} stays as it is, so --out must name a folder outside it.")
+    record = read_run(source)
+    record.refuse_if_damaged()
+    if not record.final:
+        raise InputError(f"{source.path} has not finished. Its own command resumes it; continue it after that.")
+
+    before = stored.settings
+    settings = _as_named(before, names, given)
     if settings.steps <= before.steps:
         raise InputError(f"{source.path} has {before.steps:,} steps already. --steps is the total, so it must be more.")
     code = _named_code(source, stored, settings, catalog)
     try:
         asked = RunConfig.requested(settings.model_copy(update={"steps": before.steps}), code, stored.variant)
         check_same_run(source, stored, asked)
-    except InputError as error:
-        differences = str(error).splitlines()[:-1]
-        raise InputError("\n".join([*differences, "A continued run keeps them. Leave them out."])) from None
+    except OtherRunError as error:
+        raise InputError(f"{error.differences}\nA continued run keeps them. Leave them out.") from None
 
-    if not (holds_run(folder) and (checkpoints.saved_steps(folder) or folder.policy_path.exists())):
-        kept_checkpoint(source, before)  # So that a refusal comes before anything is written.
+    kept_checkpoint(source, before)  # So that a refusal comes before anything is written.
     notices = []
     if schedules := _schedules_that_differ(source, before, settings, code, catalog):
         budgets = [*([] if before.earlier_budgets == "none" else [before.earlier_budgets]), str(before.steps)]
@@ -75,6 +74,38 @@ def make_continuation(
             f"{settings.steps:,} steps from the start. It is a series of its own."
         )
     return Request(settings, folder, code, notices, variant or stored.variant, source)
+
+
+def _as_named(stored: Settings, names: Mapping[str, str | None], given: Mapping[str, Any]) -> Settings:
+    return with_named_values(stored, given).model_copy(update={key: name for key, name in names.items() if name})
+
+
+def _stands_alone(folder: RunFolder) -> bool:
+    """Whether the folder holds a continued run that has copied all that it needs from its source."""
+    is_continued = holds_run(folder) and "continued_from" in folder.config()
+    return is_continued and bool(checkpoints.saved_steps(folder) or folder.policy_path.exists())
+
+
+def _resumption(
+    folder: RunFolder,
+    source: RunFolder,
+    names: Mapping[str, str | None],
+    given: Mapping[str, Any],
+    catalog: Catalog,
+    variant: str | None,
+) -> Request:
+    """Goes on from the run's own records, so its source may be gone. One that is there must be its source."""
+    stored = folder.run_config()
+    settings = _as_named(stored.settings, names, given)
+    if named := read_run(source).config:
+        own = {key: getattr(stored.settings, key) for key in ("steps", "earlier_budgets")}
+        longer = named.model_copy(update={"settings": named.settings.model_copy(update=own), "variant": stored.variant})
+        is_as_long = named.settings.steps == folder.config()["continued_from"]["steps"]
+        if not (is_as_long and stored.is_same_seed(longer)):
+            raise InputError(
+                f"{folder.path} continues another run than {source.path}. Name that one, or give another --out."
+            )
+    return Request(settings, folder, _named_code(folder, stored, settings, catalog), [], variant or stored.variant)
 
 
 def _named_code(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:

@@ -1,23 +1,28 @@
 """The request for one run: what the user typed, resolved and checked before anything is written."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
+from fewframes.config.errors import InputError
 from fewframes.config.games import folder_name
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import merge_choices, resolve
 from fewframes.config.settings import Settings
-from fewframes.config.warnings import game_id_warning, setting_warnings
-from fewframes.environments import check_settings_fit, spec_before_settings
+from fewframes.config.warnings import setting_warnings
+from fewframes.environments import check_settings_fit, implied_settings, spec_before_settings
 from fewframes.launch.runtime_choice import with_usable_runtime
 from fewframes.runs.folder import RunFolder
+from fewframes.runs.kept_values import OF_ONE_START, former_defaults, is_of_0_1, with_named_values
 from fewframes.runs.opening import holds_run
-from fewframes.runs.record import read_run
+from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig
+
+_LEFT_TO_THE_MACHINE = ("runtime", "actors")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Request:
     notices: list[str]
     variant: str | None
     source: RunFolder | None = None  # The finished run that this one continues.
+    # The stored values that the command does not name and would not give a new run, each with the one that it would.
+    kept: dict[str, tuple[Any, Any]] = field(default_factory=dict)
 
     @property
     def config(self) -> RunConfig:
@@ -48,29 +55,91 @@ def make_request(
     given = merge_choices(overrides, flags)
     if str(given.get("actors", 1)) != "1":
         given.setdefault("runtime", "launchpad")
-    catalog.find(algorithm)  # A misspelt algorithm is refused before the slower search for the game.
+    algorithm = catalog.find(algorithm).name  # A misspelt algorithm is refused before the slower search for the game.
     typed_game, game = game, catalog.find_game(game)
     spec = spec_before_settings(game)
-    regime = default_regime(game, spec) if regime is None else regime
-    require_name("regime", regime, "100k")
     if variant is not None:
         require_name("variant", variant, "longer-returns")
-    settings = resolve(algorithm, game, regime=regime, overrides=given, catalog=catalog)
+    folder = None if out is None else RunFolder(expand_home(out))
+    if regime is None:
+        regime = (folder and _saved_regime(folder, algorithm, game)) or default_regime(game, spec)
+    require_name("regime", regime, "100k")
+    names = {"algorithm": algorithm, "game": game, "regime": regime.strip().lower()}
+
+    implied = None
+    try:
+        implied = implied_settings([typed_game], regime, given, catalog)
+        new = resolve(algorithm, game, regime=regime, overrides=given, catalog=catalog, implied=implied)
+    except InputError as refusal:
+        # What is named may make sense only beside the stored values, as a short budget does beside its warm-up.
+        # Version 0.1 also took ALE ids whose protocol we cannot give.
+        folder = folder or _default_folder(names, given.get("seed", 0))
+        if not (holds_run(folder) and (implied is not None or is_of_0_1(folder.settings()))):
+            raise
+        try:
+            new = resolve(algorithm, game, regime=regime, catalog=catalog, implied=implied)
+        except InputError:
+            raise refusal from None
+        if not (settings := _resumed(folder.settings(), names, _named(folder.settings(), new, given, implied or {}))):
+            raise
+    else:
+        folder, settings = folder or _default_folder(names, new.seed), new
+        if holds_run(folder):
+            named = _named(folder.settings(), new, given, implied)
+            settings = _in_used_folder(read_run(folder), new, names, named, folder_is_named=out is not None)
     check_settings_fit(settings, spec)
-    name = f"{settings.algorithm}-{folder_name(game)}-{settings.regime}-seed{settings.seed}"
-    folder = RunFolder(Path("runs", name) if out is None else expand_home(out))
+
     notices: list[str] = []
-    if holds_run(folder):
-        # What the user left to the machine's default follows the run, which may have begun on another machine.
-        stored = folder.run_config()
-        if not given.keys() & {"runtime", "actors"}:
-            runtime = {"runtime": stored.settings.runtime, "actors": stored.settings.actors}
-            settings = settings.model_copy(update=runtime)
-        if not read_run(folder).has_saved_nothing:  # Or this may be another run, which takes its place.
-            variant = variant or stored.variant
+    if holds_run(folder) and not read_run(folder).has_saved_nothing:  # Or another run may take its place.
+        variant = variant or folder.run_config().variant
     else:
         settings, why_embedded = with_usable_runtime(settings, given, catalog)
         notices += filter(None, [why_embedded])
-    warnings = [game_id_warning(typed_game, settings, given), *setting_warnings(settings, catalog)]
-    notices += [f"Warning: {warning}" for warning in warnings if warning]
-    return Request(settings, folder, catalog.code_for(settings.algorithm, game), notices, variant)
+    unnamed = settings.flat().keys() - {*given, *OF_ONE_START, *_LEFT_TO_THE_MACHINE}
+    kept = {key: values for key, values in settings.differences(new).items() if key in unnamed}
+    notices += [f"Warning: {warning}" for warning in setting_warnings(settings, catalog)]
+    return Request(settings, folder, catalog.code_for(algorithm, game), notices, variant, kept=kept)
+
+
+def _default_folder(names: Mapping[str, str], seed: object) -> RunFolder:
+    return RunFolder(Path("runs", f"{names['algorithm']}-{folder_name(names['game'])}-{names['regime']}-seed{seed}"))
+
+
+def _saved_regime(folder: RunFolder, algorithm: str, game: str) -> str | None:
+    if not holds_run(folder) or read_run(folder).has_saved_nothing:
+        return None
+    stored = folder.settings()
+    return stored.regime if (stored.algorithm, stored.game) == (algorithm, game) else None
+
+
+def _named(stored: Settings, new: Settings, given: Mapping[str, Any], implied: Container[str]) -> dict[str, Any]:
+    """All that the command says of a stored run. An ALE id names its sticky actions, except to a run of 0.1."""
+    keys = [*OF_ONE_START]
+    if "sticky_actions" in implied and "sticky_actions" not in former_defaults(stored, stored.game):
+        keys.append("sticky_actions")
+    return {key: getattr(new, key) for key in keys} | dict(given)
+
+
+def _resumed(stored: Settings, names: Mapping[str, str], given: Mapping[str, Any]) -> Settings | None:
+    """The stored settings under the given ones. None if the command cannot mean that run."""
+    if all(getattr(stored, key) == name for key, name in names.items()):
+        with suppress(InputError):
+            return with_named_values(stored, given)
+    return None
+
+
+def _in_used_folder(
+    record: RunRecord, new: Settings, names: Mapping[str, str], given: Mapping[str, Any], *, folder_is_named: bool
+) -> Settings:
+    """The folder's own settings if the command means its run, and otherwise `new`, which replace it or are refused."""
+    stored = record.folder.settings()
+    if not given.keys() & _LEFT_TO_THE_MACHINE:
+        new = new.model_copy(update={key: getattr(stored, key) for key in _LEFT_TO_THE_MACHINE})
+    never_chosen = former_defaults(stored, stored.game).keys() - given.keys()
+    roles = [stored.role(key) for key in stored.differences(new) if key not in never_chosen]
+    if record.has_saved_nothing and not all(role.may_change_on_resume for role in roles):
+        return new
+    # The command points at no folder, and nothing is left to resume: that score is no answer to it.
+    if record.final and not folder_is_named and any(role.splits_series for role in roles):
+        return new
+    return _resumed(stored, names, given) or new

@@ -17,14 +17,14 @@ def with_usable_runtime(settings: Settings, given: Container[str], catalog: Cata
     choices = [given, *(row.settings for row in rows), *(row.by_regime.get(settings.regime, {}) for row in rows)]
     if any("runtime" in chosen or ("actors" in chosen and settings.actors > 1) for chosen in choices):
         return settings, None
+    embedded = settings.model_copy(update={"runtime": "embedded", "actors": 1})
     if not launchpad_installed():
-        return settings, f"Using the embedded runtime: {NO_LAUNCHPAD}."
+        return embedded, f"Using the embedded runtime: {NO_LAUNCHPAD}."
     platform: str = settings.device
     with suppress(InputError):  # A device that is missing is refused when the run starts.
         platform = choose_platform(settings.device)
-    if settings.isolate == "off" or not (obstacle := obstacle_to_isolation(platform)):
+    if settings.runtime == "embedded" or settings.isolate == "off" or not (obstacle := obstacle_to_isolation(platform)):
         return settings, None
-    embedded = settings.model_copy(update={"runtime": "embedded", "actors": 1})
     return embedded, f"Using the embedded runtime: Launchpad's replay server cannot be isolated, because {obstacle}."
 
 

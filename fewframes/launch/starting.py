@@ -7,17 +7,16 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
-import psutil
-
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError, RunFailedError
 from fewframes.config.settings import Settings
 from fewframes.config.wording import counted, format_duration
-from fewframes.environments import exact_spec
+from fewframes.environments import check_environment, exact_spec, installed_release, spec_before_settings
 from fewframes.host.cost import training_cpu_seconds
-from fewframes.host.devices import choose_platform
-from fewframes.host.footprint import estimate_footprint, shortage_warning
-from fewframes.host.machine import usable_cores
+from fewframes.host.devices import check_precision, choose_platform
+from fewframes.host.footprint import CUDA_HOST_BYTES, estimate_footprint, shortage_warning
+from fewframes.host.machine import free_memory_bytes, usable_cores
+from fewframes.host.shortages import check_disk, check_memory, disk_room_bytes
 from fewframes.launch.display import Display
 from fewframes.launch.records import continuation_entries, differences_from_first_start, make_config
 from fewframes.launch.request import Request
@@ -27,8 +26,10 @@ from fewframes.launch.supervision.scratch import scratch_folder, shared_file
 from fewframes.launch.supervision.watch import RunWatch
 from fewframes.runs.continuation import copy_history
 from fewframes.runs.files import write_json
+from fewframes.runs.folder import RunFolder
 from fewframes.runs.holding import locked
-from fewframes.runs.opening import check_same_run, holds_run
+from fewframes.runs.kept_values import OF_ONE_START, describe_kept
+from fewframes.runs.opening import check_same_release, check_same_run, holds_run
 from fewframes.runs.plugin_copies import keep_copies
 from fewframes.runs.record import read_run
 from fewframes.runs.resuming import Start, discard, find_start, remove_partial_files, rewind
@@ -57,11 +58,18 @@ def _gives_way(request: Request) -> bool:
     """Whether the folder's run has other settings and has saved nothing. If it has saved anything, it is refused."""
     try:
         check_same_run(request.folder, request.folder.run_config(), request.config)
+        if read_run(request.folder).has_saved_nothing:  # It starts again, and its record must name today's release.
+            _check_release(request.folder)
     except InputError:
         if read_run(request.folder).has_saved_nothing:
             return True
         raise
     return False
+
+
+def _check_release(folder: RunFolder) -> None:
+    stored = folder.run_config()
+    check_same_release(folder, stored, installed_release(stored.settings.game))
 
 
 @contextmanager
@@ -74,9 +82,14 @@ def started_run(
     """Holds the run's folder, taken back to where it resumes. Gives None if another process has just finished it."""
     settings, folder = request.settings, request.folder
     platform = choose_platform(settings.device)
-    # Asked before the folder is made, so that a refusal leaves nothing. A run that is only to be scored needs none.
-    if not (seems_trained := folder.policy_path.exists()):
-        _check_runtime(request, platform)
+    # Asked before the folder is made, so that a refusal leaves nothing.
+    if origin := _goes_on_from(request):
+        _check_release(origin)
+    elif not holds_run(folder) or _gives_way(request):
+        check_precision(settings.precision, platform)
+    seems_trained = folder.policy_path.exists()
+    advice = [] if seems_trained else _check_can_train(request, platform, stacked)
+    environment_notes = check_environment(settings)
 
     with ExitStack() as resources:
         held = resources.enter_context(locked(folder))
@@ -91,7 +104,7 @@ def started_run(
         if is_new and holds_run(folder):
             start.notices.append("The folder's last run had other settings and saved nothing. This one replaces it.")
         if seems_trained and start.step != settings.steps:
-            _check_runtime(request, platform)
+            advice = _check_can_train(request, platform, stacked)
         start, warnings = _open(request, platform, start, is_new)
         if settings.runtime == "launchpad" and settings.isolate == "off":
             warnings.append("Warning: with isolate=off, other users of this machine can reach the replay server.")
@@ -99,9 +112,9 @@ def started_run(
         machine_changes = differences_from_first_start(config, settings, platform)
         if machine_changes:
             warnings.append(f"Warning: {machine_changes}. The run goes on, but its last bits may differ.")
-        for line in (headline, *request.notices, *start.notices, *warnings):
+        for line in (headline, *describe_kept_values(request), *request.notices, *start.notices, *warnings):
             display.say(line)
-        for line in (*_shortages(request, config.spec), *_long_wait(settings, config.spec, platform, start)):
+        for line in (*environment_notes, *advice, *_long_wait(settings, config.spec, platform, start)):
             display.say(line)
         job = Job(
             settings=settings,
@@ -130,10 +143,20 @@ def started_run(
             yield RunWatch(job, held, on_status)
 
 
-def _check_runtime(request: Request, platform: str) -> None:
+def _check_can_train(request: Request, platform: str, stacked: bool) -> list[str]:
+    """All that training asks of this machine, and scoring does not. Returns lines to say."""
+    _check_runtime(request, platform)
+    return _check_room(request, platform, stacked)
+
+
+def _goes_on_from(request: Request) -> RunFolder | None:
+    """The run whose checkpoint this one starts from: its own, or the one that it continues."""
     folder = request.folder
-    keeps_runtime = request.source or (holds_run(folder) and not read_run(folder).has_saved_nothing)
-    to_embed = "start a new run, in another folder, with" if keeps_runtime else "give"
+    return folder if holds_run(folder) and not read_run(folder).has_saved_nothing else request.source
+
+
+def _check_runtime(request: Request, platform: str) -> None:
+    to_embed = "start a new run, in another folder, with" if _goes_on_from(request) else "give"
     check_launchpad_can_run(
         request.settings,
         platform,
@@ -150,6 +173,8 @@ def _open(request: Request, platform: str, start: Start, is_new: bool) -> tuple[
             config = make_config(request.config, exact_spec(settings), platform)
             discard(folder, request.config)
             write_json(folder.config_path, config | (continuation_entries(source) if source else {}))
+        else:
+            _record_operational_changes(folder, settings)
         keep_copies(folder, request.code.plugins)
         if source and start.step is None:
             remove_partial_files(folder)
@@ -159,6 +184,19 @@ def _open(request: Request, platform: str, start: Start, is_new: bool) -> tuple[
     except OSError as error:
         full = " The disk is full." if not shutil.disk_usage(folder.path).free else ""
         raise RunFailedError(f"Cannot write to {folder.path}: {error.strerror}.{full}") from None
+
+
+def _record_operational_changes(folder: RunFolder, settings: Settings) -> None:
+    """So that a later start keeps a value, such as `keep_snapshots`, that this one was the first to name."""
+    changes = {key: now for key, (_, now) in folder.settings().differences(settings).items() if key not in OF_ONE_START}
+    if changes:
+        write_json(folder.config_path, folder.config() | changes)
+
+
+def describe_kept_values(request: Request) -> list[str]:
+    if not request.kept:
+        return []
+    return [f"The run keeps its stored {describe_kept(request.kept)}. For a run without them, give another --out."]
 
 
 def _headline(request: Request, platform: str, stacked: bool) -> str:
@@ -172,11 +210,24 @@ def _headline(request: Request, platform: str, stacked: bool) -> str:
     )
 
 
-def _shortages(request: Request, spec: EnvSpec) -> list[str]:
-    footprint = estimate_footprint(request.settings, spec)
+def _check_room(request: Request, platform: str, stacked: bool) -> list[str]:
+    """Refuses a run that cannot fit. Returns warnings of one that may not, beside what else is on the machine."""
+    settings, path = request.settings, request.folder.path
+    if stacked:  # Its study has checked for the whole stack.
+        return []
+    footprint = estimate_footprint(settings, spec_before_settings(settings.game))
+    memory_bytes = footprint.memory_bytes + (CUDA_HOST_BYTES if platform == "gpu" else 0)
+    smaller = "keep fewer steps with `--set replay_capacity_steps=N`"
+    if settings.runtime == "launchpad":
+        smaller += ", or use `--runtime embedded`"
+    if _goes_on_from(request):
+        smaller = f"start a new run in another folder, and there {smaller}"
+    check_memory("This run needs", memory_bytes, smaller)
+    room_bytes = disk_room_bytes(path, [path])
+    check_disk("This run needs", footprint.peak_disk_bytes, room_bytes, "use another disk with --out")
     warnings = (
-        shortage_warning("memory", footprint.memory_bytes, psutil.virtual_memory().total),
-        shortage_warning("disk", footprint.peak_disk_bytes, shutil.disk_usage(request.folder.path).free),
+        shortage_warning("memory", memory_bytes, free_memory_bytes()),
+        shortage_warning("disk", footprint.peak_disk_bytes, room_bytes),
     )
     return [warning for warning in warnings if warning]
 

@@ -1,5 +1,6 @@
 """`fewframes.train`: checks all that can be checked, then starts or resumes one run and sees it to its end."""
 
+import logging
 import math
 import signal
 from collections.abc import Iterable, Mapping
@@ -18,7 +19,7 @@ from fewframes.launch.callback import EvaluationCallback, OnEvaluation
 from fewframes.launch.continuing import make_continuation
 from fewframes.launch.display import Display, describe_score
 from fewframes.launch.request import Request, make_request
-from fewframes.launch.starting import is_finished, started_run
+from fewframes.launch.starting import describe_kept_values, is_finished, started_run
 from fewframes.launch.supervision.stop import StopRequest
 from fewframes.launch.supervision.supervisor import POLL_SECONDS, STATUS_SECONDS, supervise
 from fewframes.launch.supervision.watch import Outcome
@@ -121,8 +122,13 @@ def execute(
         raise InputError(f"on_evaluation takes a function of one row, not {on_evaluation!r}.")
     callback, tracker = EvaluationCallback(on_evaluation, stop), Tracker(wandb)
     with closing(Display(request.settings, quiet=quiet)) as display, ExitStack() as tracking:
-        if is_finished(request):
-            display.say(f"{request.folder.path} is already finished.")
+        has_finished = is_finished(request)
+        if quiet and any(request.settings.role(key).splits_series for key in request.kept):
+            # The score will be of other settings than the call alone suggests, which no caller may miss.
+            logging.getLogger("fewframes").warning("%s: %s", request.folder.path, *describe_kept_values(request))
+        if has_finished:
+            for line in (f"{request.folder.path} is already finished.", *describe_kept_values(request)):
+                display.say(line)
             tracking.enter_context(tracker.following([request.folder], display.say))
             return report_outcome(request.folder, None, display)
         with started_run(request, display, on_evaluation=callback) as watch:

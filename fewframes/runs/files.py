@@ -30,6 +30,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
         sync(path.parent)
 
 
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+
+
 def sync(path: Path) -> None:
     if os.name != "posix" and path.is_dir():
         return

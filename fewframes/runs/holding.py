@@ -1,15 +1,18 @@
 """Holding a folder itself and not its path, which may be renamed, deleted or given to another run meanwhile."""
 
+import errno
 import fcntl
 import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import filelock
 
 from fewframes.config.errors import InputError, RunFailedError
+from fewframes.runs.files import PARTIAL_SUFFIX, nearest_existing
 from fewframes.runs.folder import RunFolder
 
 # A run that was killed a moment ago may still hold its lock.
@@ -88,9 +91,25 @@ def _lock_folder(descriptor: int) -> None:
     raise filelock.Timeout("the folder")
 
 
+def require_locks(path: Path) -> None:
+    """Refuses a file system without `flock`. There filelock would use a marker file, which outlives a killed run."""
+    try:
+        with TemporaryFile(dir=nearest_existing(path), suffix=PARTIAL_SUFFIX) as file:
+            fcntl.flock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        # Any other error will be met again, and reported, when the folder is written.
+        if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise InputError(
+                f"{path} is on a file system without locks (flock: {error.strerror}), so a live run could not be told "
+                "from a killed one. Give an --out on another file system, or have this one mounted with locks "
+                "(on Lustre, with `-o flock`)."
+            ) from None
+
+
 @contextmanager
 def locked(folder: RunFolder) -> Iterator[HeldRun]:
     """Holds the folder and its lock, creating it if need be. The system frees the lock if this process dies."""
+    require_locks(folder.path)
     lock_is_new = not folder.lock_path.exists()
     with ExitStack() as resources:
         try:

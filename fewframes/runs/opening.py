@@ -6,8 +6,15 @@ from pathlib import Path
 from fewframes.config.errors import InputError
 from fewframes.runs.files import PARTIAL_SUFFIX
 from fewframes.runs.folder import RunFolder
-from fewframes.runs.plugin_copies import describe_copies
-from fewframes.runs.run_config import RunConfig, are_among, describe_plugins
+from fewframes.runs.plugin_copies import describe_copies, intact_copies
+from fewframes.runs.run_config import PluginRecord, RunConfig, are_among, describe_plugins
+
+
+class OtherRunError(InputError):
+    """A folder's run is not the one that was asked for. Its message has `train`'s remedy; other commands add theirs."""
+
+    differences: str
+    plugin_copies: list[Path]
 
 
 def is_url(path: Path) -> bool:
@@ -49,12 +56,22 @@ def check_same_series(folder: RunFolder, stored: RunConfig, asked: RunConfig) ->
     _refuse_differences(folder, stored, asked, keys)
 
 
+def check_same_release(folder: RunFolder, stored: RunConfig, installed: str) -> None:
+    """Refuses to add to a run, or to its series, on another release of its game. An empty release is unknown."""
+    if installed and stored.environment_release not in ("", installed):
+        raise InputError(
+            f"{folder.path} played {stored.settings.game} of {stored.environment_release}, and {installed} is "
+            f"installed, which may be another game. Install {stored.environment_release} again, or start from the "
+            "beginning in another folder."
+        )
+
+
 def _refuse_differences(folder: RunFolder, stored: RunConfig, asked: RunConfig, keys: list[str]) -> None:
     there, now = stored.settings.flat(), asked.settings.flat()
     lines = [f"  {key}: {there.get(key)} there, {now.get(key)} now" for key in keys]
     if stored.label != asked.label and stored.settings.algorithm == asked.settings.algorithm:
         lines.append(f"  variant: {stored.label} there, {asked.label} now")
-    changed_plugins = []
+    changed_plugins: list[PluginRecord] = []
     for kind in ("plugins", "environment_plugins"):
         plugins_there, plugins_now = getattr(stored, kind), getattr(asked, kind)
         if len(plugins_there) != len(plugins_now) or not are_among(plugins_there, plugins_now):
@@ -63,5 +80,8 @@ def _refuse_differences(folder: RunFolder, stored: RunConfig, asked: RunConfig, 
     if stored.environment_module != asked.environment_module:
         lines.append(f"  environment_module: {stored.environment_module} there, {asked.environment_module} now")
     if lines:
-        heading, remedy = f"{folder.path} holds a run with other settings:", "Repeat those, or use another folder."
-        raise InputError("\n".join([heading, *lines, remedy + describe_copies(folder, changed_plugins)]))
+        differences = "\n".join([f"{folder.path} holds a run with other settings:", *lines])
+        remedy = f"Repeat those, or use another folder.{describe_copies(folder, changed_plugins)}"
+        error = OtherRunError(f"{differences}\n{remedy}")
+        error.differences, error.plugin_copies = differences, intact_copies(folder, changed_plugins)
+        raise error

@@ -1,6 +1,7 @@
 """The copies that a run keeps of its plugins, so that an edit to the original loses nothing. None is ever imported."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -26,11 +27,16 @@ def keep_copies(folder: RunFolder, plugins: Iterable[Plugin]) -> None:
                     file.write(source)
 
 
-def describe_copies(folder: RunFolder, records: Iterable[PluginRecord]) -> str:
-    """A sentence that names the intact copies, to follow another. Empty if there is none."""
+def intact_copies(folder: RunFolder, records: Iterable[PluginRecord]) -> list[Path]:
     copies = []
     for record in records:
         with suppress(OSError, ValueError):
             if file_sha256(copy := _path(folder, record.name, record.sha256)) == record.sha256:
-                copies.append(f"--plugin {copy}")
-    return f" The run keeps a copy. If you trust it, give {' '.join(copies)}" if copies else ""
+                copies.append(copy)
+    return list(dict.fromkeys(copies))  # One plugin may define both the algorithm and the environment.
+
+
+def describe_copies(folder: RunFolder, records: Iterable[PluginRecord]) -> str:
+    """A sentence that names the intact copies, to follow another. Empty if there is none."""
+    flags = " ".join(f"--plugin {shlex.quote(str(copy))}" for copy in intact_copies(folder, records))
+    return f" The run keeps a copy. If you trust it, give {flags}" if flags else ""

@@ -1,6 +1,7 @@
 """`fewframes.run_study`: the `study` command, for scripts and notebooks."""
 
 import os
+import reprlib
 import signal
 import subprocess
 from collections import deque
@@ -46,6 +47,14 @@ def run_study(
     Raises InputError before anything starts, RunFailedError once all but the failed runs are done, and
     KeyboardInterrupt once the interrupted runs have saved.
     """
+    if not isinstance(file, str | PathLike):
+        raise InputError(
+            f"run_study takes the path of a study file, or a shipped study's name, not {reprlib.repr(file)}. "
+            "Write the study as a TOML file, which stays as its record."
+        )
+    for name, text in (("shard", shard), ("device", device), ("wandb", wandb)):
+        if not isinstance(text, str) and (text is not None or name == "shard"):
+            raise InputError(f"{name} takes text, as --{name} does, not {reprlib.repr(text)}.")
     plan = make_plan(load_study(os.fspath(file)), None if out is None else expand_home(out), Shard.parse(shard))
     options = {"jobs": jobs, "stack": stack, "shard": shard, "device": device, "retries": retries, "wandb": wandb}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]

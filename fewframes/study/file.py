@@ -1,24 +1,24 @@
 """From a study file to every series' settings. docs/studies.md describes it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fewframes.config.catalog import Catalog, expand_home
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError, unknown
-from fewframes.config.games import SUITES, find_game
+from fewframes.config.games import SUITES
 from fewframes.config.limits import MAX_RUNS, MAX_SERIES, MAX_SWEEP_POINTS, check_limit
 from fewframes.config.names import check_label
 from fewframes.config.plugins import Plugin
 from fewframes.config.regimes import REGIMES, default_regime
 from fewframes.config.settings import Settings
-from fewframes.config.warnings import game_id_warning
 from fewframes.config.wording import listed
-from fewframes.environments import spec_before_settings
+from fewframes.environments import implied_settings, spec_before_settings
 from fewframes.runs.study_folder import Block, Grid
 from fewframes.study.schema import Regime, SettingsTable, StudyFile, validate_study
 from fewframes.study.series import Series, resolve_series
@@ -33,7 +33,7 @@ class Study:
     plugins: list[Plugin]
     series: dict[str, Series]
     grid: Grid
-    warning: str | None = None
+    catalog: Catalog
 
     @property
     def name(self) -> str:
@@ -79,13 +79,19 @@ def load_study(file_or_name: str) -> Study:
         with at("plugins"):
             catalog = Catalog(path.parent / expand_home(name) for name in dict.fromkeys(file.plugins))
         with at("games"):
-            specs = {game: spec_before_settings(game) for game in _games(file.games, catalog)}
+            typed_games = _with_suites_expanded(file.games)
+            specs = {game: spec_before_settings(game) for game in dict.fromkeys(map(catalog.find_game, typed_games))}
+
+        @cache
+        def implied(regime: str, chosen: frozenset[str]) -> dict[str, Any]:
+            return implied_settings(typed_games, regime, chosen, catalog)
+
         wanted_blocks = _without_foreign_options(list(_wanted_blocks(file, specs, catalog)), catalog)
         _check_size(wanted_blocks, len(specs))
         series: dict[str, Series] = {}
         blocks = []
         for wanted, seeds in wanted_blocks:
-            resolved = {one.name: one for each in wanted for one in _resolve(each, specs, catalog)}
+            resolved = {one.name: one for each in wanted for one in _resolve(each, specs, catalog, implied)}
             blocks.append(Block(series=list(resolved), seeds=seeds))
             series |= resolved
         swept = {key for some, _ in wanted_blocks for one in some for key in one.choices.sweep}
@@ -96,15 +102,7 @@ def load_study(file_or_name: str) -> Study:
         seeds=list(dict.fromkeys(seed for block in blocks for seed in block.seeds)),
         blocks=blocks,
     )
-    return Study(path, text, catalog.plugins, series, grid, next(_game_id_warnings(file.games, series), None))
-
-
-def _game_id_warnings(typed_games: list[str], series: dict[str, Series]) -> Iterator[str]:
-    for typed in dict.fromkeys(typed_games):
-        game = find_game(typed.removeprefix("ale_py:")) or typed
-        for one in series.values():
-            if game in one.by_game and (warning := game_id_warning(typed, one.by_game[game].settings, one.overrides)):
-                yield warning
+    return Study(path, text, catalog.plugins, series, grid, catalog)
 
 
 @contextmanager
@@ -116,7 +114,7 @@ def at(where: str) -> Iterator[None]:
         raise InputError(f"{where}: {error}") from None
 
 
-def _games(names: list[str], catalog: Catalog) -> list[str]:
+def _with_suites_expanded(names: list[str]) -> list[str]:
     if not names:
         raise InputError('Name at least one, as in games = ["pong", "breakout"] or games = "atari-100k".')
     suites = {re.sub(r"[^a-z0-9]", "", name): games for name, games in SUITES.items()}
@@ -125,7 +123,7 @@ def _games(names: list[str], catalog: Catalog) -> list[str]:
         bare = re.sub(r"[^a-z0-9]", "", name.lower())
         if re.fullmatch(r"atari[0-9]*k?", bare) and bare not in suites:
             raise unknown("suite", name, SUITES)
-        games |= dict.fromkeys(suites.get(bare) or [catalog.find_game(name)])
+        games |= dict.fromkeys(suites.get(bare) or [name])
     return list(games)
 
 
@@ -203,20 +201,30 @@ def _without_foreign_options(blocks: list[_WantedBlock], catalog: Catalog) -> li
     return [(list(map(narrowed, wanted)), seeds) for wanted, seeds in blocks]
 
 
-def _resolve(wanted: _Wanted, specs: dict[str, EnvSpec], catalog: Catalog) -> Iterator[Series]:
+def _resolve(
+    wanted: _Wanted,
+    specs: dict[str, EnvSpec],
+    catalog: Catalog,
+    implied: Callable[[str, frozenset[str]], dict[str, Any]],
+) -> Iterator[Series]:
     """One series for each combination of the sweep and each of a list of steps."""
     _, name, algorithm, variant, regime, (overrides, steps, sweep) = wanted
     base, at_sign, regime_part = name.partition("@")
+
+    def resolved(chosen: dict[str, str]) -> Series:
+        of_games = implied(regime, frozenset(chosen))
+        return resolve_series(name, algorithm, variant, regime, chosen, specs, catalog, implied=of_games)
+
     for budget in [{"steps": one} for one in steps] or [{}]:
         labels: set[str] = set()
         for swept in combinations(sweep):
             with at(" with ".join([wanted.where, *(f"{key} = {value}" for key, value in swept.items())])):
-                series = resolve_series(name, algorithm, variant, regime, overrides | budget | swept, specs, catalog)
+                series = resolved(overrides | budget | swept)
             if (label := label_of(base, swept, series.settings)) in labels:
                 raise InputError(f"sweep: A value is listed twice, so {label} would run twice.")
             labels.add(label)
             if (used := with_effect(swept, series.settings, catalog)) != swept:
-                series = resolve_series(name, algorithm, variant, regime, overrides | budget | used, specs, catalog)
+                series = resolved(overrides | budget | used)
             if used:
                 label = label_of(base, used, series.settings)
                 series = replace(series, name=label + at_sign + regime_part, variant=label)

@@ -1,28 +1,35 @@
 """Which of a study's runs one call has to do, after checking the folder that they go into."""
 
 import math
-import os
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.imports import launchpad_installed
+from fewframes.config.warnings import setting_warnings
+from fewframes.environments import check_environment
+from fewframes.host.devices import check_precision
 from fewframes.launch.runtime_choice import check_launchpad_can_run
+from fewframes.runs.files import nearest_existing
 from fewframes.runs.folder import RunFolder
-from fewframes.runs.opening import check_same_run, check_same_series, is_url
+from fewframes.runs.kept_values import describe_kept
+from fewframes.runs.opening import OtherRunError, check_same_series, is_url
 from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig
 from fewframes.runs.study_folder import Grid, RunKey, StudyFolder
 from fewframes.runs.verdict import Cause
 from fewframes.study.file import Study
 from fewframes.study.series import Series
-
-SAME_SETTINGS = (
-    "All runs of a series in one study folder must have the same settings. "
-    "To keep both, give the new ones a [variants.NAME] table."
+from fewframes.study.stored_series import (
+    Kept,
+    check_releases,
+    check_stored_run,
+    refusal_in_a_study,
+    with_former_defaults,
 )
 
 
@@ -60,13 +67,17 @@ class Plan:
     shard: Shard
     keys: list[RunKey]
     unfinished: list[RunKey]
+    notices: tuple[str, ...] = ()  # The stored values that are kept.
 
     def unfinished_series(self) -> list[Series]:
         names = {key.series for key in self.unfinished}
         return [series for name, series in self.study.series.items() if name in names]
 
     def check_finished_run(self, key: RunKey, stored: RunConfig) -> None:
-        check_same_series(self.folder.run(key), stored, self.study.series[key.series].config_for(key))
+        try:
+            check_same_series(self.folder.run(key), stored, self.study.series[key.series].config_for(key))
+        except OtherRunError as error:
+            raise refusal_in_a_study(error) from None
 
     def has_diverged(self, key: RunKey, record: RunRecord) -> bool:
         """Whether the run diverged with the settings that the study now asks for."""
@@ -82,8 +93,20 @@ class Plan:
                     f"Install fewframes there, or take `runtime` and `actors` out of {self.study.path}."
                 )
 
-    def check_isolation(self, platform: str) -> None:
-        """Refuses Launchpad runs that would open a port on this machine."""
+    def check_environments(self) -> list[str]:
+        """Tries each game that is still to be played. Returns the lines to say of them and of the settings."""
+        lines: list[str] = []
+        for name, game in dict.fromkeys((key.series, key.game) for key in self.unfinished):
+            lines += check_environment(self.study.series[name].by_game[game].settings)
+        for series in self.unfinished_series():
+            lines += [f"Warning: {warning}" for warning in setting_warnings(series.settings, self.study.catalog)]
+        return list(dict.fromkeys(lines))
+
+    def check_platform(self, platform: str) -> None:
+        """Refuses new series in a precision that it lacks, and Launchpad runs that would open a port here."""
+        for series in self.unfinished_series():
+            if not any(self.folder.started_keys(series.name)):
+                check_precision(series.settings.precision, platform)
         to_train = {key.series for key in self.unfinished if not self.folder.run(key).policy_path.exists()}
         kinds = [series.settings for series in self.unfinished_series() if series.name in to_train]
         for settings in {(kind.runtime, kind.isolate): kind for kind in kinds}.values():
@@ -104,18 +127,33 @@ class Plan:
 def make_plan(study: Study, out: Path | None, shard: Shard) -> Plan:
     """The runs that are left to do. Writes nothing."""
     folder = StudyFolder(expand_home(out) if out else Path("runs", study.name))
-    asked_for = set(study.grid.run_keys())
+    asked_of: dict[str, set[RunKey]] = defaultdict(set)
+    for key in study.grid.run_keys():
+        asked_of[key.series].add(key)
+    all_series, finished, notices = {}, set(), []
     try:
         _check_destination(folder.path)
-        finished = {key for series in study.series.values() for key in _finished_keys(folder, series, asked_for)}
+        for name, series in study.series.items():
+            records = _begun_runs(folder, name)
+            all_series[name], former = with_former_defaults(series, records)
+            kept: Kept = {}
+            for key, record in records.items():
+                will_resume = key in asked_of[name] and not record.final
+                kept |= check_stored_run(all_series[name], key, record, will_resume=will_resume)
+            finished |= {key for key, record in records.items() if record.final}
+            check_releases(records, {key.game for key in asked_of[name] if key not in finished})
+            if former:
+                notices.append(
+                    f"{name} began under an earlier release's defaults, which all its runs here keep: "
+                    f"{describe_kept(former)}. For today's defaults, give another --out."
+                )
+            if kept:
+                notices.append(f"The runs of {name} that resume keep their stored {describe_kept(kept)}.")
     except OSError as error:
         raise InputError(f"Cannot use {folder.path}: {error.strerror}.") from None
     keys = shard.run_keys(study.grid)
-    return Plan(study, folder, shard, keys, [key for key in keys if key not in finished])
-
-
-def nearest_existing(path: Path) -> Path:
-    return next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    unfinished = [key for key in keys if key not in finished]
+    return Plan(replace(study, series=all_series), folder, shard, keys, unfinished, tuple(notices))
 
 
 def _check_destination(path: Path) -> None:
@@ -127,20 +165,8 @@ def _check_destination(path: Path) -> None:
         raise InputError(f"{path} is the folder of a single run. Give the study a folder of its own with --out.")
 
 
-def _finished_keys(folder: StudyFolder, series: Series, asked_for: set[RunKey]) -> list[RunKey]:
-    """The series' finished runs. Those that this file does not ask for are checked too, as they share its name."""
-    finished = []
-    for key in folder.started_keys(series.name):
-        record = read_run(folder.run(key))
-        if record.config is None:
-            continue  # Not begun, or damaged. `train` will say which, and one such run stops no other.
-        will_resume = key in asked_for and not record.final
-        check = check_same_run if will_resume else check_same_series
-        try:
-            check(record.folder, record.config, series.config_for(key, record.config))
-        except InputError as error:
-            if not record.has_saved_nothing:
-                raise InputError(f"{error}\n{SAME_SETTINGS}") from None
-        if record.final:
-            finished.append(key)
-    return finished
+def _begun_runs(folder: StudyFolder, series: str) -> dict[RunKey, RunRecord]:
+    """Those that this file does not ask for too, as they share its name."""
+    records = {key: read_run(folder.run(key)) for key in folder.started_keys(series)}
+    # The others have not begun, or are damaged. `train` will say which, and one such run stops no other.
+    return {key: record for key, record in records.items() if record.config}

@@ -11,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
 
+from fewframes.config.settings import Settings
+from fewframes.config.wording import setting_text
 from fewframes.host.lifetime import die_with_parent
 from fewframes.host.own_python import python_module
 from fewframes.launch.stacked.request import StackedRun, StackRequest
@@ -40,10 +42,16 @@ class Assignment(NamedTuple):
             regime=settings.regime,
             out=self.run.path.absolute(),
             plugins=[plugin.path for plugin in code.plugins],
-            overrides={**series.overrides, "seed": str(key.seed), "device": platform},
+            overrides={**_deciding_values(settings), **series.overrides, "seed": str(key.seed), "device": platform},
             variant=series.variant,
             log_path=self.log_path.absolute(),
         )
+
+
+def _deciding_values(settings: Settings) -> dict[str, str]:
+    """Named in full, since the series' values need not be the defaults that `train` would find for one game today."""
+    unsettable = {"algorithm", "regime", "earlier_budgets", *settings.options}
+    return {key: setting_text(value) for key, value in settings.series_settings().items() if key not in unsettable}
 
 
 def train_arguments(run: StackedRun) -> list[str]:

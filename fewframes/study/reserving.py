@@ -10,15 +10,17 @@ from filelock import FileLock, Timeout
 
 from fewframes.config.errors import InputError
 from fewframes.runs.files import read_json, write_json
-from fewframes.runs.holding import HeldFolder
+from fewframes.runs.holding import HeldFolder, require_locks
 from fewframes.runs.study_folder import RunKey
-from fewframes.study.plan import SAME_SETTINGS, Plan, make_plan
+from fewframes.study.plan import Plan, make_plan
 from fewframes.study.series import Series
+from fewframes.study.stored_series import SAME_SETTINGS
 
 
 @contextmanager
 def reserved(plan: Plan) -> Iterator[HeldFolder]:
     """Makes the study's folder, and holds its records. Refuses if a live study there defines a series otherwise."""
+    require_locks(plan.folder.path)
     with ExitStack() as resources:
         try:
             plan.folder.reservations.mkdir(parents=True, exist_ok=True)
@@ -26,8 +28,6 @@ def reserved(plan: Plan) -> Iterator[HeldFolder]:
             _reserve(plan, records.handle / plan.folder.reservations.name, resources)
         except OSError as error:
             raise InputError(f"Cannot write to {plan.folder.path}: {error.strerror}.") from None
-        except NotImplementedError:
-            raise InputError(f"{plan.folder.path} is on a file system without locks. Choose another --out.") from None
         make_plan(plan.study, plan.folder.path, plan.shard)  # Another study may have come and gone since the first.
         plan.create_folder()
         yield records

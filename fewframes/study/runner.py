@@ -18,10 +18,12 @@ from fewframes.runs.folder import RunFolder
 from fewframes.runs.holding import HeldFolder
 from fewframes.runs.record import read_run
 from fewframes.runs.study_folder import RunKey, StudyFolder
-from fewframes.study.packing import Packing, can_stack, stack_mates
+from fewframes.study.packing import Packing
 from fewframes.study.plan import Plan
 from fewframes.study.process import Assignment, RunProcess, changed_plugin, start_runs
 from fewframes.study.slots import Slot
+from fewframes.study.stack_sizes import StackSizes
+from fewframes.study.stacking import Stacker, can_stack
 
 _POLL_SECONDS = 0.1
 _RECHECK_SECONDS = 1.0
@@ -55,17 +57,24 @@ def caught_signals(numbers: Iterable[int] = ()) -> Iterator[list[int]]:
 
 class Runner:
     def __init__(
-        self, plan: Plan, records: HeldFolder, packing: Packing, retries: int, say: Callable[[str], None]
+        self,
+        plan: Plan,
+        records: HeldFolder,
+        packing: Packing,
+        retries: int,
+        say: Callable[[str], None],
+        already_said: Iterable[str] = (),
     ) -> None:
         self._records = records
         self._plan, self._folder, self._retries, self._say = plan, plan.folder, retries, say
         self._packing, self._free_slots = packing, deque(packing.slots)
+        self._stacker, self._stack_sizes = Stacker(plan.study.series.values()), StackSizes(packing.stack_size)
         self._busy_slots: dict[subprocess.Popen[bytes], Slot] = {}
         self._queue = deque(plan.unfinished)
         self._active: dict[RunProcess, BaseFileLock] = {}
         self._busy_elsewhere: list[RunKey] = []
         self._ever_busy: set[RunKey] = set()
-        self._warnings: set[str] = set()
+        self._warnings = set(already_said)
         self._recheck_at_seconds = 0.0
         self._attempts: Counter[RunKey] = Counter()
         self._outcome = Outcome(finished=len(plan.keys) - len(plan.unfinished))
@@ -141,12 +150,13 @@ class Runner:
             return
         claims = {first: claim}
         if stacked := self._packing.stacked and can_stack(all_series[first.series]):
-            for key in stack_mates(first, self._queue, all_series):
-                if len(claims) == self._packing.stack_size:
+            for key in self._stacker.mates(first, self._queue):
+                if len(claims) == self._stack_sizes.of(first):
                     break
                 self._queue.remove(key)
                 if claim := self._claim(key):
                     claims[key] = claim
+        self._stack_sizes.note_start(claims)
         folder = self._folder
         assignments = [Assignment(all_series[key.series], key, folder.run(key), folder.log_path(key)) for key in claims]
         verbs = ["resumed" if one.run.config_path.exists() else "started" for one in assignments]
@@ -185,7 +195,7 @@ class Runner:
             self._leave_to_other(key)
         except InputError as error:
             self._fail(key, str(error))
-        except (OSError, NotImplementedError) as error:  # The second is a file system without locks.
+        except OSError as error:
             self._fail(key, f"It could not be started: {error}")
         claim.release()
         return None
@@ -213,6 +223,9 @@ class Runner:
                 self._report("stopped", key, _stopping_point(ended))
             elif code == _REFUSED and _is_live(ended.run):
                 self._leave_to_other(key)
+            elif self._stack_sizes.shrink_after(key, ended.failure_reason()):
+                self._report("retrying", key, f"memory ran out, so its stacks now hold {self._stack_sizes.of(key)}")
+                self._queue.appendleft(key)
             else:
                 self._attempts[key] += 1
                 if code != _REFUSED and self._attempts[key] <= self._retries:

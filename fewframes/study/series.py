@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fewframes.config.applicability import environment_defaults
 from fewframes.config.catalog import Catalog, UserCode
@@ -68,12 +68,13 @@ def resolve_series(
     overrides: Mapping[str, str],
     specs: Mapping[str, EnvSpec],
     catalog: Catalog,
+    implied: Mapping[str, Any] | None = None,
 ) -> Series:
     # Unlike `train`, this does not depend on what is installed, so every machine reads a file the same way.
     overrides = {"runtime": "embedded" if overrides.get("actors", "1") == "1" else "launchpad", **overrides}
     by_game = {}
     for game, spec in specs.items():
-        settings = resolve(algorithm, game, regime=regime, overrides=overrides, catalog=catalog)
+        settings = resolve(algorithm, game, regime=regime, overrides=overrides, catalog=catalog, implied=implied)
         check_settings_fit(settings, spec)
         by_game[game] = OnGame(settings, catalog.code_for(algorithm, game))
     footprint = max(estimate_footprint(by_game[game].settings, spec) for game, spec in specs.items())

@@ -1,15 +1,15 @@
 """The words before and after a study: its plan, what it will need, and what came of it."""
 
 import shlex
-import shutil
 import textwrap
 from collections import Counter
 
 from fewframes.config.wording import counted, format_bytes, format_duration
 from fewframes.host.footprint import shortage_warning
 from fewframes.host.machine import Machine
+from fewframes.host.shortages import check_disk, check_memory, disk_room_bytes
 from fewframes.study.packing import Packing
-from fewframes.study.plan import Plan, nearest_existing
+from fewframes.study.plan import Plan
 from fewframes.study.runner import Outcome
 from fewframes.study.timing import Speed, study_seconds
 
@@ -22,9 +22,9 @@ def headline(plan: Plan) -> str:
         for block in grid.all_blocks()
     )
     share = f"Shard {shard.number}/{shard.total} has {counted(len(plan.keys), 'run')}: " if shard.total > 1 else ""
-    warning = f"Warning: {plan.study.warning}\n" if plan.study.warning else ""
+    notices = "".join(f"{notice}\n" for notice in plan.notices)
     return (
-        f"{warning}{plan.study.name}: {product} = {counted(len(grid.run_keys()), 'run')}, in {plan.folder.path}\n"
+        f"{notices}{plan.study.name}: {product} = {counted(len(grid.run_keys()), 'run')}, in {plan.folder.path}\n"
         f"{share}{len(plan.keys) - len(plan.unfinished):,} finished, {len(plan.unfinished):,} to do."
     )
 
@@ -96,9 +96,23 @@ def needs(plan: Plan, machine: Machine, packing: Packing) -> dict[str, tuple[int
     needed = {
         "memory": (packing.memory_bytes, machine.memory_bytes),
         "accelerator memory": (packing.accelerator_bytes, machine.accelerator_bytes),
-        "disk": (kept + packing.runs_at_a_time * passing, shutil.disk_usage(nearest_existing(plan.folder.path)).free),
+        "disk": (kept + packing.runs_at_a_time * passing, _disk_room_bytes(plan)),
     }
     return {resource: sizes for resource, sizes in needed.items() if sizes[0]}
+
+
+def _disk_room_bytes(plan: Plan) -> int:
+    return disk_room_bytes(plan.folder.path, (plan.folder.run(key).path for key in plan.unfinished))
+
+
+def check_room(plan: Plan, packing: Packing) -> None:
+    """Refuses if the runs that go at one time cannot fit. A disk that fills later stops a study, and loses nothing."""
+    runs = packing.runs_at_a_time
+    who_needs = f"{runs:,} runs at a time need" if runs > 1 else "The largest run needs"
+    remedy = "lower --jobs or --stack" if runs > 1 else "keep fewer steps with `replay_capacity_steps` under [set]"
+    check_memory(who_needs, packing.memory_bytes, remedy)
+    peak_bytes = max(series.footprint.peak_disk_bytes for series in plan.unfinished_series())
+    check_disk(who_needs, runs * peak_bytes, _disk_room_bytes(plan), remedy, runs=runs)
 
 
 def need_lines(plan: Plan, machine: Machine, packing: Packing, *, only_shortages: bool) -> list[str]:

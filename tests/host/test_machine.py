@@ -1,6 +1,7 @@
+import psutil
 import pytest
 
-from fewframes.host.machine import cgroup_limits, processor_generation
+from fewframes.host.machine import cgroup_limits, memory_limit, processor_generation
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,17 @@ def test_a_containers_limits_are_found(tmp_path, groups, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
     assert cgroup_limits(tmp_path) == ([3], [4096])
+    assert memory_limit(tmp_path).size_bytes == 4096
+
+
+@pytest.mark.parametrize(
+    ("variables", "mebibytes"),
+    [({"MEM_PER_NODE": "30"}, 30), ({"MEM_PER_CPU": "20", "CPUS_ON_NODE": "3"}, 60), ({"MEM_PER_NODE": "0"}, None)],
+)
+def test_a_slurm_jobs_memory_is_found_without_a_control_group(tmp_path, monkeypatch, variables, mebibytes):
+    for name, value in variables.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert memory_limit(tmp_path).size_bytes == (mebibytes * 2**20 if mebibytes else psutil.virtual_memory().total)
 
 
 @pytest.mark.parametrize(

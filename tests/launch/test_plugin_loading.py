@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-from collections import deque
 
 import pytest
 from pydantic import TypeAdapter
@@ -19,7 +18,7 @@ from fewframes.runs.run_config import RunConfig, are_among
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.copying import copy_study
 from fewframes.study.file import load_study
-from fewframes.study.packing import stack_mates
+from fewframes.study.stacking import Stacker
 from tests.launch.test_stored_runs import VERSION_1
 from tests.support import tiny
 
@@ -160,7 +159,7 @@ def test_plugins_with_other_modules_share_no_stack(tmp_path):
     )
     study = load_study(str(tmp_path / "s.toml"))
     keys = study.grid.run_keys()
-    mates = {first.series: {key.series for key in stack_mates(first, deque(keys), study.series)} for first in keys}
+    mates = {first.series: {key.series for key in Stacker(study.series.values()).mates(first, keys)} for first in keys}
     assert mates == {"mine": {"mine", "dqn"}, "other": {"other", "dqn"}, "dqn": {"dqn"}}
 
 

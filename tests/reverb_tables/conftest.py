@@ -27,7 +27,7 @@ class Served:
             tables = [table.make_transition_table(settings, stacks_signature(spec))]
         if not rate_limited:
             tables[0] = tables[0].replace(rate_limiter=reverb.rate_limiters.MinSize(1))
-        self.server = reverb.Server(tables)
+        self.server = table.start_local_server(tables)
         self.client = self.server.localhost_client()
         if stacks_in_items:
             writer = StacksWriter(self.client, spec, settings.n_step, lambda: self.max_priority)

@@ -52,7 +52,7 @@ def test_a_run_that_has_diverged_is_not_started_again(tmp_path):
     before = files_of(make_run(tmp_path / "out", state="failed", reason=reason).path)
     plan = plan_of(tmp_path)
     with reserved(plan) as records:
-        packing = pack(Machine.here("cpu"), plan.unfinished_series(), 1, 1, 1)
+        packing = pack(Machine.here("cpu"), plan.unfinished_series(), plan.unfinished[:1], 1, 1)
         [failure] = Runner(plan, records, packing, 2, print).run().failures.values()
     assert "It diverged" in failure and "not tried again" in failure
     assert files_of(tmp_path / "out/dqn") == before

@@ -8,6 +8,7 @@ import numpy as np
 import reverb
 
 from fewframes.config.batch import ReplaySpec, Sample
+from fewframes.host.frame_counts import usual_capacity
 from fewframes.launch.launchpad.barrier import POLL_SECONDS, Barrier
 from fewframes.launch.launchpad.parameters import publish
 from fewframes.launch.launchpad.replay import check_counts, save_table
@@ -18,7 +19,7 @@ from fewframes.learners.learner import Sampler
 from fewframes.learners.loop import LearnerLoop
 from fewframes.learners.updater import LocalUpdater
 from fewframes.reverb_tables.device_ring import ring_beside_learner
-from fewframes.reverb_tables.frame_release import FrameRelease, capacity_beside_reverb
+from fewframes.reverb_tables.frame_release import FrameRelease
 from fewframes.reverb_tables.frame_ring import FILE_NAME
 from fewframes.reverb_tables.sampler import ReverbSampler
 from fewframes.reverb_tables.stacks_in_items import StacksSampler
@@ -68,7 +69,7 @@ class _LearnerNode:
         job = self._job
         if job.has_stacks_in_items:
             return StacksSampler(self._client, job.settings, job.spec, self._note_priority)
-        frames = ring_beside_learner(capacity_beside_reverb(job.settings, job.spec), job.spec)
+        frames = ring_beside_learner(usual_capacity(job.settings, job.spec), job.spec, job.run_path)
         if job.checkpoint:
             frames.load(job.checkpoint / FILE_NAME, *job.saved_replay["frames"])
         return ReverbSampler(self._client, job.settings, job.spec, frames, self._note_priority, replay_spec)
@@ -118,6 +119,8 @@ class _LearnerNode:
             # Read in this order, so that every item with an older frame is among the steps that were claimed.
             oldest_frame = min(self._shared.nodes[name].oldest_frame for name in self._job.actor_names)
             self._release.mark(self._counts.claimed_steps, oldest_frame)
+            # They have all been sent. Left in the queue until the first sample, they would be in memory twice.
+            self._sampler.receive_frames(oldest_frame)
             frames = self._sampler.frames
             frames.oldest_needed = max(frames.oldest_needed, self._release.oldest_needed(self._loop.learner.updates))
 
