@@ -31,7 +31,7 @@ def counted_runs(records: Mapping[RunKey, RunRecord], pool_releases: bool) -> di
 def aggregates(series: Series, games: Sequence[str], best_of: int) -> dict[str, float | None]:
     """The fields of its standing. `best_of` counts the settings that its sweep tried at its budget."""
     normalized = series.normalized(games)
-    iqm, game_means = aggregate(normalized, "iqm"), np.nanmean(normalized, axis=0)
+    iqm, game_means = aggregate(normalized, "iqm", best_of=best_of), np.nanmean(normalized, axis=0)
     figures = {"iqm": iqm.value, "iqm_low": iqm.low, "iqm_high": iqm.high}
     figures |= {"median": np.median(game_means), "mean": game_means.mean()}
     return {name: None if math.isnan(value) else float(value) for name, value in figures.items()}

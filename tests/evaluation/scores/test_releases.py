@@ -1,5 +1,6 @@
 """Runs on different releases of an environment are different series, unless the user pools them."""
 
+import pandas as pd
 import pytest
 
 from fewframes import load_scores
@@ -9,7 +10,7 @@ from fewframes.evaluation.scores.names import may_be_compared
 from fewframes.evaluation.scores.releases import release_sentences
 from fewframes.report.lost_runs import with_marks
 from tests.evaluation.scores.support import raw, read, read_text, returns_of, write_run
-from tests.report.support import diverge
+from tests.report.support import Written, diverge
 
 SHOP = "Shop-v0"
 
@@ -94,6 +95,15 @@ def test_curves_csv_keeps_the_releases_whether_or_not_they_were_pooled(shops, tm
         assert returns_of(read(tmp_path / "curves.csv", *shops)) == apart
     read_text(tmp_path, curves_csv(read(shops[0])), "curves.csv")
     assert returns_of(read(tmp_path / "curves.csv", shops[1])) == apart
+
+
+@pytest.mark.parametrize(("pool_releases", "pairs"), [(False, 1), (True, 3)])
+def test_a_report_tests_no_difference_across_releases(tmp_path, pool_releases, pairs):
+    for algorithm, version in (("dqn", "0.11.0"), ("c51", "0.11.0"), ("iqn", "0.12.1")):
+        for seed in range(3):
+            write_atari(tmp_path / "runs" / algorithm / str(seed), algorithm, "pong", seed, seed, version)
+    out = Written(tmp_path / "runs", tmp_path / "out", pool_releases=pool_releases).out
+    assert sum(len(pd.read_csv(path)) for path in out.glob("tables/differences-*.csv")) == pairs
 
 
 def test_a_divergence_stays_with_its_release(tmp_path):
