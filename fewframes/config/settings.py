@@ -88,7 +88,7 @@ class Settings(BaseModel):
 
     scale_rewards: bool = setting(
         Role.LEARNING,
-        "Rescale the learner's rewards, so that the largest return they allow is `v_max`.",
+        "Rescale the learner's rewards by running statistics, so that their returns fit ±`v_max`.",
         older_runs=False,
     )
     observation_scale: Positive | Literal["auto"] = setting(

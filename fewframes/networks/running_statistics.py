@@ -17,6 +17,7 @@ OBSERVATIONS, REWARDS = "observation_statistics", "reward_statistics"
 _LEAST_VARIANCE = 1e-8
 _MOST_DEVIATIONS = 10.0  # A feature that has been constant so far must not overwhelm the network when it changes.
 _SHORTEST_DISCOUNT_GAP = 1e-4  # Without discounting, a return is taken to have up to 10,000 terms.
+_MEAN_RATE = 0.002  # For each update.
 
 Statistics = dict[str, dict[str, Array]]
 
@@ -36,12 +37,19 @@ def standardize(observations: Array) -> Array:
 
 def declare_reward_statistics() -> None:
     with hk.name_scope(REWARDS):
-        hk.get_parameter("return_bound", (), init=jnp.zeros)
+        for name in ("gain_bound", "cost_bound", "mean_cost", "mean_discount_gap"):
+            hk.get_parameter(name, (), init=jnp.zeros)
 
 
 def reward_unit(params: Any, settings: Settings) -> Array:
-    """The reward that the network counts as 1 under `scale_rewards`, so that no return exceeds `v_max`."""
-    bound = jax.lax.stop_gradient(params[REWARDS]["return_bound"])
+    """The reward that the network counts as 1 under `scale_rewards`, so that the returns which matter fit ±`v_max`.
+
+    Those are all gains, and costs up to twice the usual. Making room for the worst cost too, such as a fall from a
+    cliff at every step, would leave the atoms too far apart to tell good policies from each other.
+    """
+    statistics = jax.lax.stop_gradient(params[REWARDS])
+    usual_cost = statistics["mean_cost"] / jnp.maximum(statistics["mean_discount_gap"], 1e-12)
+    bound = jnp.maximum(statistics["gain_bound"], jnp.minimum(2 * usual_cost, statistics["cost_bound"]))
     return jnp.where(bound > 0, bound / settings.v_max, 1.0)
 
 
@@ -51,10 +59,21 @@ def updated(params: Any, s_tm1: Array, r_t: Array, discount_t: Array) -> Statist
     if old := params.get(OBSERVATIONS):
         statistics[OBSERVATIONS] = _merge_moments(old, s_tm1.astype(jnp.float32))
     if old := params.get(REWARDS):
-        # If every |r| is at most B * (1 - discount), then no chain of such transitions has a return beyond B.
-        bounds = jnp.abs(r_t) / jnp.maximum(1 - discount_t, _SHORTEST_DISCOUNT_GAP)
-        statistics[REWARDS] = {"return_bound": jnp.maximum(old["return_bound"], bounds.max())}
+        statistics[REWARDS] = _merge_rewards(old, r_t, discount_t)
     return statistics
+
+
+def _merge_rewards(old: dict[str, Array], r_t: Array, discount_t: Array) -> dict[str, Array]:
+    # If every r is at most B * (1 - discount), then no chain of such transitions has a return above B.
+    gaps = jnp.maximum(1 - discount_t, _SHORTEST_DISCOUNT_GAP)
+    gains = jnp.where(discount_t == 0, jnp.abs(r_t), r_t / gaps)  # A final cost comes only once, so it always fits.
+    return {
+        "gain_bound": jnp.maximum(old["gain_bound"], gains.max()),
+        "cost_bound": jnp.maximum(old["cost_bound"], jnp.max(-r_t / gaps)),
+        # Both means start at 0, which cancels in their ratio.
+        "mean_cost": old["mean_cost"] + _MEAN_RATE * (jnp.maximum(-r_t, 0).mean() - old["mean_cost"]),
+        "mean_discount_gap": old["mean_discount_gap"] + _MEAN_RATE * (gaps.mean() - old["mean_discount_gap"]),
+    }
 
 
 def _merge_moments(old: dict[str, Array], batch: Array) -> dict[str, Array]:

@@ -10,7 +10,7 @@ from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import InputError
 from fewframes.config.resolve import resolve
 from fewframes.networks.heads import support
-from fewframes.networks.running_statistics import OBSERVATIONS, REWARDS
+from fewframes.networks.running_statistics import OBSERVATIONS, REWARDS, reward_unit, updated
 
 SPEC = EnvSpec(
     observation_shape=(3,), observation_dtype="float32", observation_scale=1, num_actions=2, frames_per_stack=1,
@@ -44,12 +44,28 @@ def trainer(algorithm, **changes):
 
 def test_c51_learns_the_same_from_rewards_of_any_size():
     train = trainer("c51")
-    params, usual = train(batches())
-    bounds = [np.abs(batch.r_t) / (1 - batch.discount_t) for batch in batches()]
-    assert params[REWARDS]["return_bound"] == pytest.approx(np.max(bounds), rel=1e-5)
+    _, usual = train(batches())
     for factor in (0.01, 100):
         np.testing.assert_allclose(train(batches(factor))[1], factor * usual, rtol=1e-2, atol=1e-3 * factor)
     assert np.isfinite(train(batches(0))[1]).all()
+
+
+@pytest.mark.parametrize(
+    ("rewards", "discounts", "bound"),
+    [
+        ([200, 800], [0, 0], 800),
+        ([1, 1], [0.99, 0], 100),  # A point at every step.
+        ([-1, -1], [0.99, 0.99], 100),  # Twice the usual cost would be more than the worst.
+        ([-1] * 99 + [-100], [0.99] * 100, 2 * 199),  # A rare fall, which could cost 10,000.
+        ([-0.01] * 99 + [-800], [0.5] * 99 + [0], 800),
+        ([0, 0], [0.99, 0], 100),  # Nothing to go by.
+    ],
+)
+def test_the_support_reaches_every_gain_and_twice_the_usual_cost(rewards, discounts, bound):
+    settings = resolve("c51", "CartPole-v1", regime="control")
+    blank = {REWARDS: make_agent(settings, SPEC).init(KEY).params[REWARDS]}
+    statistics = updated(blank, None, np.float32(rewards), np.float32(discounts))
+    assert reward_unit(statistics, settings) * settings.v_max == pytest.approx(bound, rel=1e-4)
 
 
 def test_observations_are_standardized_by_all_that_was_seen_whatever_resets_the_network():
