@@ -126,12 +126,14 @@ class StudyWatcher:
         self._folder, self._pool_releases = folder, pool_releases
         self._grids: dict[Path, Cached[dict[RunKey, int]]] = {}
         self._members: dict[RunKey, _MemberWatcher] = {}
+        self._scored_from: list[object] = []
+        self._counted: dict[RunKey, Counted] = {}
 
     def look(self) -> StudyView:
         planned_steps = self._planned_steps()
         self._members = {key: self._members.get(key) or _MemberWatcher(self._folder, key) for key in planned_steps}
         records = {key: watcher.read() for key, watcher in self._members.items()}
-        counted = _counted_runs(records, self._pool_releases)
+        counted = self._counted_runs(records)
         releases = _releases(records, counted)
         names = name_series({key: record.config for key, record in records.items()}, releases)
         members = {key: _member(key, names.by_run[key], record, planned_steps[key]) for key, record in records.items()}
@@ -158,6 +160,19 @@ class StudyWatcher:
             runs=runs,
         )
 
+    def _counted_runs(self, records: dict[RunKey, RunRecord]) -> dict[RunKey, "Counted"]:
+        """They are worked out again only when a score has changed, which is rare beside a look every second."""
+        scored_from: list[object] = []
+        for key, record in records.items():
+            diverged_at_steps = record.status.diverged_at_steps if record.status else []
+            if record.final or diverged_at_steps:
+                scored_from.append((key, record.config, record.final, diverged_at_steps))
+        if scored_from != self._scored_from:
+            from fewframes.dashboard.scoring import counted_runs
+
+            self._scored_from, self._counted = scored_from, counted_runs(records, self._pool_releases)
+        return self._counted
+
     def _planned_steps(self) -> dict[RunKey, int]:
         """The runs that a study file asked for, with their budgets, and then any others that are there."""
         planned: dict[RunKey, int] = {}
@@ -174,14 +189,6 @@ def _steps_by_run(grid_path: Path) -> dict[RunKey, int]:
     if not grid or len(grid.games) * sum(len(one.series) * len(one.seeds) for one in grid.all_blocks()) > MAX_RUNS:
         return {}
     return {key: grid.steps_by_series.get(key.series, 0) for key in grid.run_keys() if "\0" not in str(key)}
-
-
-def _counted_runs(records: dict[RunKey, RunRecord], pool_releases: bool) -> dict[RunKey, "Counted"]:
-    if not any(record.final or (record.status and record.status.diverged_at_steps) for record in records.values()):
-        return {}
-    from fewframes.dashboard.scoring import counted_runs
-
-    return counted_runs(records, pool_releases)
 
 
 def _releases(records: dict[RunKey, RunRecord], counted: dict[RunKey, "Counted"]) -> dict[RunKey, str]:

@@ -87,6 +87,17 @@ def test_the_order_and_the_intervals_are_the_reports(tmp_path):
         assert [getattr(row, name) for name in figures] == pytest.approx(report.loc[row.series, figures].tolist())
 
 
+def test_a_later_look_has_the_scores_that_came_since(tmp_path):
+    finish(tmp_path, "dqn", "pong", 0, 0.9)
+    running = make_run(tmp_path, "dqn", "pong", 1)
+    watcher = open_watcher(tmp_path)
+    means = [watcher.look().series[0].mean]
+    diverge(running.path)
+    means.append(watcher.look().series[0].mean)
+    finish(tmp_path, "dqn", "pong", 2, 0.3)
+    assert [*means, watcher.look().series[0].mean] == pytest.approx([0.9, 0.45, 0.4])
+
+
 def test_one_seed_gives_no_interval(tmp_path):
     finish(tmp_path, "dqn", "pong", 0, 0.5)
     (row,) = open_watcher(tmp_path).look().series
