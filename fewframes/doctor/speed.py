@@ -1,7 +1,8 @@
 """The timings: bare emulators, a stack with nothing to compute, and real stacks. They give the limit and the hours."""
 
+from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
@@ -36,6 +37,15 @@ def idle_series() -> Series:
     return resolve_series("idle", "idle", None, "100k", overrides, {GAME: builtin_spec(GAME)}, catalog)
 
 
+@contextmanager
+def ale_is_needed() -> Iterator[None]:
+    """For a block that plays an Atari game, or plans a stack, which asks each ROM for its actions."""
+    try:
+        yield
+    except (BrokenExecutor, ImportError, OSError, RuntimeError) as error:
+        raise CheckFailedError(f"ALE did not run. {error}", "Install ale-py again, with its ROMs.") from None
+
+
 def emulator_rate(cores: int) -> float:
     """The steps a second of one bare emulator on each core."""
     with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
@@ -56,10 +66,8 @@ class Timings:
         self._machine, self._findings = machine, findings
 
     def check_emulators(self) -> str:
-        try:
+        with ale_is_needed():
             rate = emulator_rate(self._machine.cores)
-        except (BrokenExecutor, ImportError, OSError, RuntimeError) as error:
-            raise CheckFailedError(f"ALE did not run. {error}", "Install ale-py again, with its ROMs.") from None
         self._findings.emulator_steps_per_second = round(rate, 1)
         return f"{rate:,.0f} steps a second of Pong on {counted(self._machine.cores, 'core')}."
 
@@ -73,7 +81,8 @@ class Timings:
     def check_stacks(self) -> str:
         findings, study = self._findings, load_study("table1")
         all_series, keys = list(study.series.values()), study.grid.run_keys()
-        usual = pack(self._machine, all_series, keys, None, None)
+        with ale_is_needed():
+            usual = pack(self._machine, all_series, keys, None, None)
         by_series = typical_probes(all_series, keys, GAME, usual)
         probes = {head: by_series[name] for head, name in _ONE_OF_EACH_HEAD.items()}
         paces = self._paces(probes | {"playing": probes["scalar"]._replace(phase="playing")}, usual)
@@ -110,7 +119,7 @@ class Timings:
 
     def _largest_stack(self, series: list[Series], keys: list[RunKey], most: int) -> Packing:
         for size in range(most, 1, -1):
-            with suppress(InputError):
+            with ale_is_needed(), suppress(InputError):
                 return pack(self._machine, series, keys, None, size)
         raise CheckFailedError("Not even a stack of two runs fits.", "Free some memory, or use a larger machine.")
 

@@ -16,7 +16,7 @@ from fewframes.config.env_spec import EnvSpec
 from fewframes.host.branches import Branch
 from fewframes.learners.probe import Probe
 from fewframes.learners.state import TrainState
-from fewframes.learners.updater import Trainable
+from fewframes.learners.updater import Trainable, batch_template
 
 RUN_AXIS = "runs"
 _BY_RUN, _EVERYWHERE = PartitionSpec(RUN_AXIS), PartitionSpec()
@@ -118,6 +118,12 @@ class StackedPrograms:
 def programs_on_local_devices(agent: Stackable, spec: EnvSpec) -> StackedPrograms:
     mesh = Mesh(np.array(jax.local_devices()), (RUN_AXIS,))
     return StackedPrograms(agent, spec, mesh, vectorize=Branch.VMAP.is_taken(jax.default_backend()))
+
+
+def metric_names(agent: Stackable, spec: EnvSpec, batch_size: int) -> list[str]:
+    """In the order in which they follow the priorities in the results of a stack's update."""
+    state = jax.eval_shape(agent.init, jax.ShapeDtypeStruct((2,), "uint32"))
+    return sorted(jax.eval_shape(agent.update, state, batch_template(agent.replay, spec, batch_size))[2])
 
 
 def _pixels(frames: Array | None, run: Array, given: Array, shape: tuple[int, ...]) -> Array:

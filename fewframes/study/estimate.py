@@ -1,12 +1,13 @@
 """A quick estimate of a study's hours, from its arithmetic and a moment of its emulator. It starts no run."""
 
 import time
+from contextlib import closing
 
 import numpy as np
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
-from fewframes.environments import make_environment
+from fewframes.environments import exact_spec, make_environment, needs_own_process
 from fewframes.environments.environment import Episode
 from fewframes.host.cost import network_cost
 from fewframes.host.machine import Machine
@@ -20,14 +21,14 @@ _STARTUP_SECONDS = 12.0
 
 def emulator_step_seconds(settings: Settings, watch_seconds: float = _EMULATOR_SECONDS) -> float:
     """The time of one step of random play."""
-    environment = make_environment(settings)
-    episode, rng = Episode(environment, 0), np.random.default_rng(0)
-    steps, start_seconds = 0, time.perf_counter()
-    while time.perf_counter() - start_seconds < watch_seconds:
-        if episode.step(int(rng.integers(environment.spec.num_actions))).end:
-            episode = Episode(environment, 0)
-        steps += 1
-    return (time.perf_counter() - start_seconds) / steps
+    with closing(make_environment(settings, in_own_process=needs_own_process(settings))) as environment:
+        episode, rng = Episode(environment, 0), np.random.default_rng(0)
+        steps, start_seconds = 0, time.perf_counter()
+        while time.perf_counter() - start_seconds < watch_seconds:
+            if episode.step(int(rng.integers(environment.spec.num_actions))).end:
+                episode = Episode(environment, 0)
+            steps += 1
+        return (time.perf_counter() - start_seconds) / steps
 
 
 def _cpu_speed(settings: Settings, spec: EnvSpec, emulator_seconds: float, cores_per_run: float) -> Speed:
@@ -42,7 +43,7 @@ def estimate_speeds(plan: Plan, machine: Machine, packing: Packing) -> dict[str,
     game, cores_per_run = plan.unfinished[0].game, machine.cores / packing.runs_at_a_time
     all_settings = {series.name: series.by_game[game].settings for series in plan.unfinished_series()}
     first = next(iter(all_settings.values()))
-    spec, emulator_seconds = make_environment(first).spec, emulator_step_seconds(first)
+    spec, emulator_seconds = exact_spec(first), emulator_step_seconds(first)
     emulator_rate = min(cores_per_run, 1) / emulator_seconds
     return {
         name: _cpu_speed(settings, spec, emulator_seconds, min(cores_per_run, 2))

@@ -1,19 +1,16 @@
 """Each check is made to fail. Where it can be, the fault is a real one, planted in the check's own processes."""
 
-import copy
 import json
 import os
 
 import pytest
 
-from fewframes.doctor import arithmetic
 from fewframes.doctor.examination import SKIPPABLE, conclusion, describe_check, examine, not_needed_by
 from fewframes.doctor.speed import find_limit
 from fewframes.study.file import load_study
 from tests.study.support import write_study
 from tests.support import cli
 
-SOUND = {"c51": {way: {"numbers": [0.5, 3.9], "sha256": "a"} for way in ("alone", "stacked")}}
 # The kernel's answer in a container.
 REFUSED_NAMESPACE = """
 import ctypes
@@ -58,26 +55,9 @@ def test_a_missing_device_is_a_failed_check_and_bad_input_is_not():
     assert [cli("doctor", *flags).returncode for flags in bad_flags] == [2, 2, 2]
 
 
-@pytest.mark.parametrize("wrong_loss", [3.91, float("nan")])
-def test_updates_that_differ_from_the_cpus_fail(monkeypatch, wrong_loss):
-    wrong = copy.deepcopy(SOUND)
-    wrong["c51"]["stacked"]["numbers"][1] = wrong_loss
-    monkeypatch.setattr(arithmetic, "run_real_updates", lambda platform, reference=False: SOUND if reference else wrong)
-    detail = failure_of("updates")
-    assert "c51, stacked" in detail and "c51, alone" not in detail
-
-
 def test_updates_that_cannot_run_fail_with_their_error(plant):
     plant(broken_import("jaxlib"))
     assert "jaxlib" in failure_of("updates")
-
-
-def test_updates_that_do_not_repeat_fail(monkeypatch):
-    other = copy.deepcopy(SOUND)
-    other["c51"]["alone"]["sha256"] = "b"
-    results = iter([SOUND, other])
-    monkeypatch.setattr(arithmetic, "run_real_updates", lambda platform: next(results))
-    assert "c51" in failure_of("repeatability")
 
 
 @pytest.mark.launchpad

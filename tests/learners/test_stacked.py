@@ -1,3 +1,4 @@
+import math
 import re
 
 import jax
@@ -10,7 +11,9 @@ from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.batch import Batch, item_format
 from fewframes.config.env_spec import builtin_spec
 from fewframes.config.resolve import resolve
+from fewframes.host.footprint import estimate_stacked_footprint
 from fewframes.learners.stacked import RUN_AXIS, StackedPrograms, get_run
+from fewframes.learners.updater import batch_template
 from tests.support import CATCH_SPEC, tiny
 
 
@@ -100,3 +103,28 @@ def test_every_agents_stack_lowers_for_cuda_and_tpu_at_high_precision_with_no_co
 def test_another_precision_reaches_every_product(precision, in_xla):
     for text in lowered(resolve("dqn", "pong", precision=precision), ["tpu"]):
         assert precisions(text) == {in_xla}
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_bbf_pools_without_a_scatter_where_xla_would_scatter_one_index_at_a_time(deterministic):
+    update = lowered(resolve("bbf", "pong", deterministic=deterministic), ["cuda"])[0]
+    assert ("select_and_scatter" in update) != deterministic
+    indices = re.findall(r"^ *}\) : \(tensor<[^>]*>, tensor<([0-9x]*)xi32>, tensor<", update, re.MULTILINE)
+    assert (
+        0 < max(math.prod(map(int, shape.split("x"))) for shape in indices) < 10_000
+    )  # Those that other scatters have.
+
+
+@pytest.mark.parametrize("algorithm", ["dueling", "iqn", "spr"])
+def test_the_memory_plan_covers_what_xla_allots_to_a_vectorized_update(algorithm):
+    settings, spec = resolve(algorithm, "pong", runtime="embedded"), builtin_spec("pong", 6)
+    agent, planned = make_agent(settings, spec), estimate_stacked_footprint(settings, spec)
+    programs = StackedPrograms(agent, spec, Mesh(np.array(jax.devices()), (RUN_AXIS,)), vectorize=True)
+    state, batch = jax.eval_shape(agent.init, jax.random.PRNGKey(0)), batch_template(agent.replay, spec, 32)
+    states, batches = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((2, *leaf.shape), leaf.dtype), (state, batch))
+    used = programs.update.lower(states, None, np.ones(2, bool), batches).compile().memory_analysis()
+    assert used.alias_size_in_bytes > 0.99 * used.output_size_in_bytes  # The states are updated in place.
+    share = (used.argument_size_in_bytes + used.temp_size_in_bytes) / (
+        2 * (planned.state_bytes + planned.working_bytes)
+    )
+    assert 0.4 < share < 1, share

@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import jax
-import numpy as np
 
 from fewframes.agents.factory import make_agent
 from fewframes.host.footprint import group_rows
@@ -20,12 +19,9 @@ from fewframes.launch.stacked.members import fail
 from fewframes.launch.stacked.program_key import program_key
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import SharedFile
-from fewframes.learners.stacked import programs_on_local_devices
-from fewframes.learners.updater import batch_template
+from fewframes.learners.stacked import metric_names, programs_on_local_devices
 
 Runs = list[tuple[Job, Channels]]
-
-_KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 
 
 def serve(runs: Runs, frames_on_device: bool, exchanges: SharedFile) -> None:
@@ -78,8 +74,7 @@ def _make_groups(runs: Runs, frames_on_device: bool, file: SharedFile) -> Iterat
         rows = group_rows(len(runs), jax.local_device_count())
         agent = job.make_agent()
         programs = programs_on_local_devices(agent, job.spec)
-        batch = batch_template(agent.replay, job.spec, job.settings.batch_size)
-        names = sorted(jax.eval_shape(agent.update, jax.eval_shape(agent.init, _KEY), batch)[2])
+        names = metric_names(agent, job.spec, job.settings.batch_size)
         ring_frames = max(most_frames(job.settings, job.spec) for job, _ in runs)
         layout = Layout(
             file, 0, rows, job.spec, job.settings.batch_size, frames_on_device, ring_frames, agent.replay, names

@@ -91,7 +91,7 @@ class StackSupervisor:
         descriptors = [stack.exchanges.descriptor]
         descriptors += [number for one in self._members.values() for number in one.watch.inherited_descriptors]
         module = "fewframes.launch.stacked.launcher"
-        return start_first_process(module, path, scratch, variables, descriptors, sys.stderr)
+        return start_first_process(module, path, variables, descriptors, sys.stderr)
 
     def _watch(self, launcher: subprocess.Popen[bytes]) -> None:
         while self._members and not self._stop.at_once:

@@ -30,7 +30,7 @@ def supervise(watch: RunWatch, stop: StopRequest, status_seconds: float = STATUS
         watch.begin(status_seconds)
         with (job.folder.logs / f"{job.node_names[0]}.log").open("wb") as log:
             variables, descriptors = environment_for(job), watch.inherited_descriptors
-            child = start_first_process(module, job.scratch, job.scratch, variables, descriptors, log)
+            child = start_first_process(module, job.scratch, variables, descriptors, log)
         try:
             _wait_for_end(watch, child, stop)
         finally:
@@ -41,7 +41,7 @@ def supervise(watch: RunWatch, stop: StopRequest, status_seconds: float = STATUS
 
 
 def start_first_process(
-    module: str, argument: Path, scratch: Path, variables: Mapping[str, str], descriptors: list[int], log: IO[Any]
+    module: str, argument: Path, variables: Mapping[str, str], descriptors: list[int], log: IO[Any]
 ) -> subprocess.Popen[bytes]:
     """Starts the process from which a run's others descend. They all inherit its blocked stop signals."""
     remove_cut_entries(Path(variables["JAX_COMPILATION_CACHE_DIR"]))

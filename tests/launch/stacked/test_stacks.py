@@ -4,6 +4,8 @@ import json
 import os
 import re
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -171,3 +173,45 @@ def test_a_frozen_worker_fails_alone_and_a_killed_learner_costs_only_a_retry(tmp
         output = study.communicate()[0]
     assert output.count("The stack's learner was killed") == 2
     assert all(status_of(path).resumed_from_steps[0] >= 500 for path in paths)
+
+
+@pytest.mark.slow
+def test_a_stack_that_takes_every_branch_of_an_accelerator_on_two_devices_matches_plain_runs_alone(
+    tmp_path, monkeypatch, unoptimized
+):
+    plugins = [PLUGINS / "odd_states.py"]
+    call = write_study(tmp_path, ["prioritized", "odd"], ["catch"], range(3), plugins, steps=150, deterministic=True)
+    with monkeypatch.context() as patch:
+        patch.setenv("FEWFRAMES_BRANCHES", "all")
+        patch.setenv("XLA_FLAGS", "--xla_force_host_platform_device_count=2")
+        done = cli(*call, "--jobs", 6)
+    assert done.returncode == 0 and done.stdout.count("in a stack of 6") == 6, done.stdout + done.stderr
+    runs = runs_in(tmp_path)
+    assert all("--xla_gpu_deterministic_ops=true" in run.run_config().xla_flags for run in runs)
+    for run in runs[:3]:
+        policy = load_arrays(run.policy_path)
+        assert (policy["count"], policy["total"], policy["weights"].tolist()) == (90, 22.5, [1, 46, 91])
+    for run in runs[3:]:
+        assert_same_as_alone(run)
+
+
+@pytest.mark.slow
+def test_a_stack_that_runs_out_of_memory_is_halved_until_it_fits_at_no_cost_in_retries(tmp_path, unoptimized):
+    plugins = [PLUGINS / "small_device.py"]
+    done = cli(*write_study(tmp_path, ["idle"], ["catch"], range(4), plugins, steps=70), "--stack", 4, "--retries", 0)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"in a stack of (\d)", done.stdout) == ["4"] * 4 + ["2"] * 4
+
+
+def test_the_learner_turns_off_asynchronous_dispatch_before_jax_reads_that():
+    program = """if True:
+        import jax
+        from jax._src import xla_bridge
+        from fewframes.launch.stacked.learner import serve
+        xla_bridge.xla_client.make_cpu_client = lambda asynchronous, **_: exit(f"asynchronous={asynchronous}")
+        serve([], False, None)
+        jax.devices()
+    """
+    assert (
+        "asynchronous=False" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    )
