@@ -36,6 +36,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the command and the script, and stop.")] = False,
 ) -> None:
     """Submit a study to Slurm as a job array. Submit it again for what is left."""
+    from fewframes.runs.holding import require_locks
     from fewframes.study import slurm, summary
     from fewframes.study.file import load_study
     from fewframes.study.packing import parse_stack
@@ -46,6 +47,9 @@ def command(
         print(f"{summary.headline(plan)} Nothing to submit.")
         return
     plan.check_runtimes()
+    require_locks(plan.folder.path)
+    for line in plan.check_environments():
+        print(line)
     request = slurm.Request(tasks, max_running, jobs, parse_stack(stack), gpus, retries, sbatch_arguments or [])
     submission = slurm.prepare(plan, request)
     if dry_run:

@@ -4,9 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 
 from fewframes.config.settings import Settings
-from fewframes.host.frame_counts import MARKS_PER_TABLE, usual_capacity
-
-capacity_beside_reverb = usual_capacity
+from fewframes.host.frame_counts import MARKS_PER_TABLE
 
 
 class FrameRelease:

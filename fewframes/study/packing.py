@@ -1,8 +1,6 @@
 """Packing a study onto a machine: whether its runs are stacked, how many to a stack, and where their frames go."""
 
 import math
-from collections import deque
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from fewframes.config.errors import InputError
@@ -21,8 +19,7 @@ from fewframes.study.slots import (
     make_slots,
     memory_alone,
 )
-from fewframes.study.stacking import Stacker
-from fewframes.study.stacking import can_stack as can_stack
+from fewframes.study.stacking import Stacker, can_stack
 
 # Half of a stack waits for the device, and the other half should keep every core busy.
 STACKED_RUNS_PER_CORE = 4
@@ -65,14 +62,8 @@ def stacks_by_default(platform: str, series: list[Series]) -> bool:
     return Branch.STACKING.is_taken(platform) and all(map(can_stack, series))
 
 
-def pack(
-    machine: Machine, series: list[Series], keys: list[RunKey] | int, jobs: int | None, stack: int | None
-) -> Packing:
+def pack(machine: Machine, series: list[Series], keys: list[RunKey], jobs: int | None, stack: int | None) -> Packing:
     """`jobs` counts runs, except beside a stack of a given size, where it counts stacks."""
-    if isinstance(keys, int):
-        keys = [RunKey(each.name, game, seed) for seed in range(keys) for game in series[0].by_game for each in series][
-            :keys
-        ]
     check_can_stack(series, stack)
     if stack is None and stacks_by_default(machine.platform, series):
         wanted = min(jobs or STACKED_RUNS_PER_CORE * machine.cores, len(keys), MAX_STACK)
@@ -149,7 +140,3 @@ class _StackFitter:
 
     def _with_slots(self, packing: Packing) -> Packing:
         return replace(packing, slots=make_slots(self._machine, self._jobs, stacked=True))
-
-
-def stack_mates(first: RunKey, queue: deque[RunKey], series: Mapping[str, Series]) -> list[RunKey]:
-    return list(Stacker(series.values()).mates(first, queue))

@@ -21,10 +21,11 @@ from fewframes.config.limits import MAX_STACK
 from fewframes.config.names import check_plain_text
 from fewframes.host.footprint import stack_memory
 from fewframes.host.own_python import python_module
+from fewframes.runs.files import nearest_existing
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.copying import copy_study
 from fewframes.study.packing import STACKED_RUNS_PER_CORE, check_can_stack, stacks_by_default
-from fewframes.study.plan import Plan, assign_shards, nearest_existing
+from fewframes.study.plan import Plan, assign_shards
 from fewframes.study.series import Series
 from fewframes.study.slots import cores_needed, memory_alone
 from fewframes.study.stacking import Stacker

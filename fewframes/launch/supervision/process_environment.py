@@ -1,11 +1,8 @@
 """The environment variables of a run's processes. They must be set before JAX, TensorFlow or even libc starts."""
 
 import os
-import sys
 from collections.abc import Mapping
-from pathlib import Path
 
-import fewframes
 from fewframes.host.devices import JAX_PLATFORM
 from fewframes.host.xla import jax_defaults, xla_flags
 from fewframes.launch.supervision.job import Job
@@ -33,11 +30,3 @@ def environment_for(job: Job) -> Mapping[str, str]:
                 filter(None, [str(links), os.environ.get("LD_LIBRARY_PATH")])
             )
     return variables
-
-
-def python_path() -> str:
-    """PYTHONPATH for a process in another folder that must import what this one does."""
-    entries = [str(Path(entry).absolute()) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    package_home = Path(fewframes.__file__).resolve().parents[1]
-    run_from_checkout = Path(sys.path[0]).resolve() == package_home
-    return os.pathsep.join(dict.fromkeys([str(package_home), *entries] if run_from_checkout else entries))
