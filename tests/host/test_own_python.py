@@ -63,6 +63,14 @@ def test_a_module_gets_its_arguments_the_working_folder_and_only_the_named_path(
     assert shown == ["__main__", ["3", "a b"], str(users_folder), fewframes.__file__, str(tmp_path / "lib")]
 
 
+@pytest.mark.parametrize("start", [[sys.executable, "-m", "fewframes"], [Path(sys.executable).with_name("fewframes")]])
+def test_the_command_itself_imports_nothing_from_the_working_folder(tmp_path, start):
+    set_traps(tmp_path, ["logging.py", "random.py", "numpy.py", "typer.py"])
+    variables = os.environ | {"PYTHONPATH": os.pathsep + os.environ["PYTHONPATH"]}
+    result = subprocess.run([*start, "config", "dqn"], cwd=tmp_path, env=variables, capture_output=True, check=False)
+    assert (result.returncode, json.loads(result.stdout)["algorithm"]) == (0, "dqn"), result.stderr
+
+
 def test_a_copy_that_is_not_installed_starts_itself(tmp_path):
     shutil.copytree(ROOT / "fewframes", tmp_path / "fewframes", ignore=shutil.ignore_patterns("__pycache__"))
     (tmp_path / "fewframes" / "where.py").write_text("print(__file__)")
