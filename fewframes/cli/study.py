@@ -67,7 +67,7 @@ def command(
     from fewframes.study.timing import measure_speeds
 
     asked_device = None if device is None else parse_device(device)
-    stack_size, study, tracker = parse_stack(stack), load_study(file), Tracker(wandb)
+    stack_size, study, tracker = parse_stack(stack), load_study(file, out), Tracker(wandb)
     if copy_to:
         print(copy_study(study, expand_home(copy_to)))
         return

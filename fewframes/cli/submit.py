@@ -42,7 +42,7 @@ def command(
     from fewframes.study.packing import parse_stack
     from fewframes.study.plan import Shard, make_plan
 
-    plan = make_plan(load_study(file), out, Shard())
+    plan = make_plan(load_study(file, out), out, Shard())
     if not plan.unfinished:
         print(f"{summary.headline(plan)} Nothing to submit.")
         return

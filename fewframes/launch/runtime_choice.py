@@ -1,21 +1,21 @@
 """Whether Launchpad can run here with its port hidden, and what happens to a run if it cannot."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 from contextlib import suppress
 
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
 from fewframes.config.imports import NO_LAUNCHPAD, launchpad_installed
+from fewframes.config.row_choices import chosen_by_rows
 from fewframes.config.settings import Settings
 from fewframes.host.devices import choose_platform
 from fewframes.host.isolation import obstacle_to_isolation, obstacle_to_loopback
 
 
-def with_usable_runtime(settings: Settings, given: Container[str], catalog: Catalog) -> tuple[Settings, str | None]:
+def with_usable_runtime(settings: Settings, given: Iterable[str], catalog: Catalog) -> tuple[Settings, str | None]:
     """A new run's settings, embedded if nobody asked for Launchpad and it cannot be had. Also a line that says why."""
-    rows = catalog.lineage(settings.algorithm)
-    choices = [given, *(row.settings for row in rows), *(row.by_regime.get(settings.regime, {}) for row in rows)]
-    if any("runtime" in chosen or ("actors" in chosen and settings.actors > 1) for chosen in choices):
+    chosen = {*given, *chosen_by_rows(settings, catalog)}
+    if "runtime" in chosen or ("actors" in chosen and settings.actors > 1):
         return settings, None
     embedded = settings.model_copy(update={"runtime": "embedded", "actors": 1})
     if not launchpad_installed():

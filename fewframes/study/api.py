@@ -55,7 +55,8 @@ def run_study(
     for name, text in (("shard", shard), ("device", device), ("wandb", wandb)):
         if not isinstance(text, str) and (text is not None or name == "shard"):
             raise InputError(f"{name} takes text, as --{name} does, not {reprlib.repr(text)}.")
-    plan = make_plan(load_study(os.fspath(file)), None if out is None else expand_home(out), Shard.parse(shard))
+    folder = None if out is None else expand_home(out)
+    plan = make_plan(load_study(os.fspath(file), folder), folder, Shard.parse(shard))
     options = {"jobs": jobs, "stack": stack, "shard": shard, "device": device, "retries": retries, "wandb": wandb}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     arguments = ["study", str(plan.study.path), f"--out={plan.folder.path}", *flags]

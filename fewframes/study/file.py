@@ -19,10 +19,11 @@ from fewframes.config.regimes import REGIMES, default_regime
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import implied_settings, spec_before_settings
-from fewframes.runs.study_folder import Block, Grid
+from fewframes.runs.study_folder import Block, Grid, StudyFolder
 from fewframes.study.schema import Regime, SettingsTable, StudyFile, validate_study
 from fewframes.study.series import Series, resolve_series
 from fewframes.study.source import locate, parse_toml, read_text
+from fewframes.study.stored_series import was_begun_by_0_1
 from fewframes.study.sweep import Sweep, check_effect, combinations, count_points, label_of, with_effect
 
 
@@ -34,6 +35,7 @@ class Study:
     series: dict[str, Series]
     grid: Grid
     catalog: Catalog
+    notices: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -69,9 +71,13 @@ class _Wanted(NamedTuple):
 _WantedBlock = tuple[list[_Wanted], list[int]]  # Series, and the seeds that they share.
 
 
-def load_study(file_or_name: str) -> Study:
+def folder_of_study(file: Path, out: Path | None) -> StudyFolder:
+    return StudyFolder(expand_home(out) if out else Path("runs", file.stem))
+
+
+def load_study(file_or_name: str, out: Path | None = None) -> Study:
     """Reads a study and checks all of it, so that no run is refused hours into the study."""
-    path = locate(file_or_name)
+    path, notices = locate(file_or_name), set()
     text = read_text(path)
     _check_study_name(path.stem)
     with at(str(path)):
@@ -84,7 +90,13 @@ def load_study(file_or_name: str) -> Study:
 
         @cache
         def implied(regime: str, chosen: frozenset[str]) -> dict[str, Any]:
-            return implied_settings(typed_games, regime, chosen, catalog)
+            try:
+                return implied_settings(typed_games, regime, chosen, catalog)
+            except InputError:
+                if not was_begun_by_0_1(folder_of_study(path, out)):
+                    raise
+            notices.add("This study began when an ALE id was only a game's name, so its ids still name no protocol.")
+            return implied_settings(list(specs), regime, chosen, catalog)
 
         wanted_blocks = _without_foreign_options(list(_wanted_blocks(file, specs, catalog)), catalog)
         _check_size(wanted_blocks, len(specs))
@@ -102,7 +114,7 @@ def load_study(file_or_name: str) -> Study:
         seeds=list(dict.fromkeys(seed for block in blocks for seed in block.seeds)),
         blocks=blocks,
     )
-    return Study(path, text, catalog.plugins, series, grid, catalog)
+    return Study(path, text, catalog.plugins, series, grid, catalog, tuple(notices))
 
 
 @contextmanager

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.warnings import setting_warnings
+from fewframes.config.wording import listed
 from fewframes.environments import check_environment
 from fewframes.host.devices import check_precision
 from fewframes.launch.runtime_choice import check_launchpad_can_run
@@ -18,19 +18,23 @@ from fewframes.runs.files import nearest_existing
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.kept_values import describe_kept
 from fewframes.runs.opening import OtherRunError, check_same_series, is_url
-from fewframes.runs.record import RunRecord, read_run
+from fewframes.runs.record import RunRecord
 from fewframes.runs.run_config import RunConfig
 from fewframes.runs.study_folder import Grid, RunKey, StudyFolder
 from fewframes.runs.verdict import Cause
-from fewframes.study.file import Study
+from fewframes.study.file import Study, folder_of_study
 from fewframes.study.series import Series
 from fewframes.study.stored_series import (
     Kept,
+    begun_runs,
     check_releases,
     check_stored_run,
+    oldest_settings,
     refusal_in_a_study,
     with_former_defaults,
 )
+
+_Records = dict[str, dict[RunKey, RunRecord]]  # By series, the runs that have begun.
 
 
 class Shard(NamedTuple):
@@ -126,34 +130,50 @@ class Plan:
 
 def make_plan(study: Study, out: Path | None, shard: Shard) -> Plan:
     """The runs that are left to do. Writes nothing."""
-    folder = StudyFolder(expand_home(out) if out else Path("runs", study.name))
-    asked_of: dict[str, set[RunKey]] = defaultdict(set)
-    for key in study.grid.run_keys():
-        asked_of[key.series].add(key)
-    all_series, finished, notices = {}, set(), []
+    folder = folder_of_study(study.path, out)
     try:
         _check_destination(folder.path)
-        for name, series in study.series.items():
-            records = _begun_runs(folder, name)
-            all_series[name], former = with_former_defaults(series, records)
-            kept: Kept = {}
-            for key, record in records.items():
-                will_resume = key in asked_of[name] and not record.final
-                kept |= check_stored_run(all_series[name], key, record, will_resume=will_resume)
-            finished |= {key for key, record in records.items() if record.final}
-            check_releases(records, {key.game for key in asked_of[name] if key not in finished})
-            if former:
-                notices.append(
-                    f"{name} began under an earlier release's defaults, which all its runs here keep: "
-                    f"{describe_kept(former)}. For today's defaults, give another --out."
-                )
-            if kept:
-                notices.append(f"The runs of {name} that resume keep their stored {describe_kept(kept)}.")
+        records = {name: begun_runs(folder, name) for name in study.series}
+        study, notices = _with_former_defaults(study, records)
+        finished = {key for runs in records.values() for key, record in runs.items() if record.final}
+        notices += _check_begun_runs(study, records, set(study.grid.run_keys()) - finished)
     except OSError as error:
         raise InputError(f"Cannot use {folder.path}: {error.strerror}.") from None
     keys = shard.run_keys(study.grid)
     unfinished = [key for key in keys if key not in finished]
-    return Plan(replace(study, series=all_series), folder, shard, keys, unfinished, tuple(notices))
+    return Plan(study, folder, shard, keys, unfinished, (*study.notices, *notices))
+
+
+def _with_former_defaults(study: Study, records: _Records) -> tuple[Study, list[str]]:
+    in_regime: dict[str, list[RunRecord]] = defaultdict(list)
+    for name, series in study.series.items():
+        in_regime[series.settings.regime] += records[name].values()
+    oldest_in_regime = {regime: oldest_settings(runs) for regime, runs in in_regime.items()}
+    all_series, names_by_kept = {}, defaultdict(list)
+    for name, series in study.series.items():
+        own, of_regime = oldest_settings(records[name].values()), oldest_in_regime[series.settings.regime]
+        all_series[name], kept = with_former_defaults(series, own, of_regime, study.catalog)
+        if kept:
+            names_by_kept[describe_kept(kept)].append(name)
+    notices = [
+        f"This study began under an earlier release's defaults. All runs of {listed(names)} keep {values}. "
+        "For today's defaults, give another --out."
+        for values, names in names_by_kept.items()
+    ]
+    return replace(study, series=all_series), notices
+
+
+def _check_begun_runs(study: Study, records: _Records, left: set[RunKey]) -> list[str]:
+    """Refuses any that is not of its series. Returns a line for each series whose runs keep values as they resume."""
+    notices, games_left = [], {(key.series, key.game) for key in left}
+    for name, series in study.series.items():
+        kept: Kept = {}
+        for key, record in records[name].items():
+            kept |= check_stored_run(series, key, record, will_resume=key in left)
+        check_releases(records[name], {game for game in series.by_game if (name, game) in games_left})
+        if kept:
+            notices.append(f"The runs of {name} that resume keep their stored {describe_kept(kept)}.")
+    return notices
 
 
 def _check_destination(path: Path) -> None:
@@ -163,10 +183,3 @@ def _check_destination(path: Path) -> None:
         raise InputError(f"{place} is not a folder. Choose another --out.")
     if RunFolder(path).config_path.exists() and RunFolder(path).status_path.exists():
         raise InputError(f"{path} is the folder of a single run. Give the study a folder of its own with --out.")
-
-
-def _begun_runs(folder: StudyFolder, series: str) -> dict[RunKey, RunRecord]:
-    """Those that this file does not ask for too, as they share its name."""
-    records = {key: read_run(folder.run(key)) for key in folder.started_keys(series)}
-    # The others have not begun, or are damaged. `train` will say which, and one such run stops no other.
-    return {key: record for key, record in records.items() if record.config}

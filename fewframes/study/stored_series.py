@@ -1,16 +1,19 @@
 """A study's series beside the runs that its folder holds: what is kept from them, and what is refused."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
+from fewframes.config.row_choices import chosen_by_rows
+from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.environments import installed_release
-from fewframes.runs.kept_values import OF_ONE_START, former_defaults
+from fewframes.runs.kept_values import OF_ONE_START, former_defaults, is_of_0_1
 from fewframes.runs.opening import OtherRunError, check_same_release, check_same_run, check_same_series
-from fewframes.runs.record import RunRecord
+from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig
-from fewframes.runs.study_folder import RunKey
+from fewframes.runs.study_folder import RunKey, StudyFolder
 from fewframes.runs.verdict import Cause
 from fewframes.study.series import Series
 
@@ -22,15 +25,45 @@ SAME_SETTINGS = (
 Kept = dict[str, tuple[Any, Any]]  # By setting, the stored value and the one that the study file would give.
 
 
-def with_former_defaults(series: Series, records: Mapping[RunKey, RunRecord]) -> tuple[Series, Kept]:
-    """The series under the defaults that it began with. A value that the file names, or once named, is not one."""
-    stored = [record.config.settings for record in records.values() if record.config and _binds_series(record)]
-    if not stored:
+def begun_runs(folder: StudyFolder, series: str) -> dict[RunKey, RunRecord]:
+    """Those that today's file does not ask for too, as they share its name."""
+    records = {key: read_run(folder.run(key)) for key in folder.started_keys(series)}
+    # The others have not begun, or are damaged. `train` will say which, and one such run stops no other.
+    return {key: record for key, record in records.items() if record.config}
+
+
+def was_begun_by_0_1(folder: StudyFolder) -> bool:
+    oldest = oldest_settings(run for name in folder.series_names() for run in begun_runs(folder, name).values())
+    return oldest is not None and is_of_0_1(oldest)
+
+
+def oldest_settings(records: Iterable[RunRecord]) -> Settings | None:
+    """Those of a run of the earliest release among these. Later ones store more settings."""
+    stored = (record.config.settings for record in records if record.config and _binds_series(record))
+    return min(stored, key=lambda settings: len(settings.model_fields_set), default=None)
+
+
+def with_former_defaults(
+    series: Series, own: Settings | None, of_regime: Settings | None, catalog: Catalog
+) -> tuple[Series, Kept]:
+    """The series under the defaults that it began with. A value that the file names, or once named, is not one.
+
+    Args:
+        own: The oldest settings among its runs.
+        of_regime: The oldest among all the study's runs in its regime. It is compared with those, so it gets their
+            protocol even if it began later.
+    """
+    if of_regime is None:
         return series, {}
-    oldest = min(stored, key=lambda settings: len(settings.model_fields_set))  # Later seeds store every setting.
-    by_game, kept = {}, {}
+    chosen = {*series.overrides, *series.settings.options, *chosen_by_rows(series.settings, catalog)}
+    by_game = {}
+    kept: Kept = {}
     for game, on_game in series.by_game.items():
-        unnamed = {key: value for key, value in former_defaults(oldest, game).items() if key not in series.overrides}
+        former = {key: value for key, value in former_defaults(of_regime, game).items() if key in PROTOCOL}
+        if own:
+            former = {key: value for key, value in former.items() if getattr(own, key) == value}
+            former |= former_defaults(own, game)
+        unnamed = {key: value for key, value in former.items() if key not in chosen}
         by_game[game] = on_game._replace(settings=on_game.settings.model_copy(update=unnamed))
         kept |= by_game[game].settings.differences(on_game.settings)
     return replace(series, by_game=by_game), kept

@@ -61,7 +61,8 @@ def test_a_lost_final_score_or_point_of_the_curve_or_another_machine_does_not_co
     assert "lacks step 100" in output and "cores was 999" in output
     # The final policy is scored again, and a row of today states the parts of the protocol that were added since.
     added = {"ale_mode": "default", "ale_difficulty": "default", "full_action_space": False}
-    assert folder.evaluation_rows() == [rows[0], rows[2], rows[3] | {"protocol": rows[3]["protocol"] | added}]
+    final = rows[3] | {"protocol": rows[3]["protocol"] | added, "games_cut_by_cap": 2}
+    assert folder.evaluation_rows() == [rows[0], rows[2], final]
     assert "cores was 999" in folder.status().resumed_with_changes[0]
 
 

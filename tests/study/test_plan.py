@@ -13,7 +13,9 @@ from tests.support import cli
 
 
 def plan_of(folder, *arguments, **options):
-    return make_plan(load_study(str(write_study(folder, *arguments, **options))), folder / "out", Shard())
+    return make_plan(
+        load_study(str(write_study(folder, *arguments, **options)), folder / "out"), folder / "out", Shard()
+    )
 
 
 def test_any_prefix_of_the_order_compares_every_algorithm():

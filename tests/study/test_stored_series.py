@@ -45,14 +45,28 @@ def test_a_value_that_was_taken_out_of_the_file_is_refused(tmp_path, run):
 GAME = "MinAtar/Breakout-v0"
 
 
-def run_of_0_1(study, overrides, **options):
-    """C51 in minatar-1m as version 0.1 stored it."""
-    run = make_run(study, "c51", GAME, **options)
-    settings = resolve("c51", GAME, regime="minatar-1m", overrides={"v_max": 100} | overrides, runtime="embedded")
+def as_stored_by_0_1(run):
     newer = {"v_min", "scale_rewards", "observation_scale", "normalize_observations"}
-    write_json(run.config_path, run.config() | settings.model_dump())
     write_json(run.config_path, {key: value for key, value in run.config().items() if key not in newer})
     return run
+
+
+def run_of_0_1(study, overrides, **options):
+    """C51 in minatar-1m."""
+    run = make_run(study, "c51", GAME, **options)
+    settings = resolve("c51", GAME, regime="minatar-1m", overrides={"v_max": 100} | overrides, runtime="embedded")
+    write_json(run.config_path, run.config() | settings.model_dump())
+    return as_stored_by_0_1(run)
+
+
+@pytest.mark.parametrize("games", [["ALE/Pong-v5"], ["Pong-v4"], ["ALE/Pong-v5", "boxing"]])
+def test_a_study_that_began_before_ids_named_a_protocol_keeps_one_for_all_its_series(tmp_path, games):
+    as_stored_by_0_1(make_run(tmp_path / "out", score=1.0))
+    for _ in range(2):  # Before the added series has begun, and after.
+        plan = plan_of(tmp_path, ["dqn", "c51"], games, [0, 1])
+        assert {request_of(plan, key).settings.sticky_actions for key in plan.unfinished} == {False}
+        assert len(plan.notices) == 1
+        make_run(tmp_path / "out", "c51", score=1.0)
 
 
 def test_a_series_that_began_under_other_defaults_keeps_them_for_every_seed_and_game(tmp_path):
