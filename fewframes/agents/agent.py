@@ -8,7 +8,7 @@ from jax import Array
 
 from fewframes.config.batch import ReplaySpec
 from fewframes.learners.probe import Inspect, QValues
-from fewframes.learners.updater import TrainState, Update
+from fewframes.learners.state import TrainState, Update
 
 # From the policy's parameters, a key and one observation to an action.
 Act = Callable[[Any, Array, Array], Array]

@@ -10,6 +10,8 @@ from fewframes.agents.agent import Agent
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
+from fewframes.learners.state import with_lasting_types
+from fewframes.learners.updater import batch_template
 
 
 def make_agent(settings: Settings, spec: EnvSpec, catalog: Catalog | None = None) -> Agent:
@@ -42,7 +44,10 @@ def _build(settings: Settings, spec: EnvSpec, catalog: Catalog | None) -> Agent:
         return next((getattr(row, part) for row in newest_first if getattr(row, part)), None)
 
     if build := newest("agent"):
-        return build(settings, spec)
+        agent = build(settings, spec)
+        batch = batch_template(agent.replay, spec, settings.batch_size)
+        init, update = with_lasting_types(agent.init, agent.update, batch)
+        return agent._replace(init=init, update=update)
 
     from fewframes.agents.q_learning import q_learning_agent
     from fewframes.networks.network import Network

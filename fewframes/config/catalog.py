@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES, Algorithm
-from fewframes.config.errors import InputError, unknown
+from fewframes.config.errors import NAME_A_PLUGIN, InputError, unknown
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, refuse_multiplayer_game
 from fewframes.config.origins import ORIGINS, Package
 from fewframes.config.plugins import Plugin, import_failure, load_plugin
@@ -176,7 +176,7 @@ class Catalog:
         if env_id := self._gymnasium_id_but_for_case(name):
             return env_id
         error = unknown("game", name, [*all_games(), *self.gymnasium_ids()], see="fewframes list")
-        raise InputError(f"{error} For an environment of your own, add --plugin FILE, or write PACKAGE:{name}.")
+        raise InputError(f"{error} For an environment of your own, write PACKAGE:{name}, or {NAME_A_PLUGIN}.")
 
     def _gymnasium_id_but_for_case(self, name: str) -> str | None:
         spelled_so = (env_id for env_id in self.gymnasium_ids() if env_id.lower() == name.strip().lower())
@@ -223,8 +223,7 @@ class Catalog:
             raise InputError(f"Cannot import {module!r}: {import_failure(error)}") from error
         except Exception as error:
             raise InputError(
-                f"Cannot import {module!r}: {import_failure(error)}. "
-                "Install that package, or register the environment in a file and name it with --plugin."
+                f"Cannot import {module!r}: {import_failure(error)}. Install that package, or {NAME_A_PLUGIN}."
             ) from error
         if env_id in MINATAR_IDS:
             return env_id

@@ -4,6 +4,7 @@ import difflib
 import reprlib
 from collections.abc import Iterable
 
+NAME_A_PLUGIN = "name a file that registers it, with --plugin FILE or in a study file's `plugins`"
 _MOST_CHOICES_TO_LIST = 16
 _SHORT = reprlib.Repr()
 _SHORT.maxlevel, _SHORT.maxstring, _SHORT.maxother = 2, 100, 100

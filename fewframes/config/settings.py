@@ -171,7 +171,9 @@ class Settings(BaseModel):
         Role.LEARNING, "Gradients are clipped to this global norm; 0 for no clipping."
     )
     precision: Literal["high", "highest", "bfloat16"] = setting(
-        Role.LEARNING, "JAX's precision for products on an accelerator. A CPU always uses float32.", older_runs="high"
+        Role.LEARNING,
+        "JAX's precision for products on an accelerator. A CPU always uses float32, and only a TPU has `bfloat16`.",
+        older_runs="high",
     )
     augment_shift_pixels: Annotated[int, Field(ge=0, le=32)] = setting(
         Role.LEARNING, "Random shift, each way; 0 for none."

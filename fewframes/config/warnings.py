@@ -69,11 +69,6 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
                 yield f"{key} has no effect without {condition}."
 
 
-def game_id_warning(typed_game: str, settings: Settings, chosen: object) -> str | None:
-    """Goes once its callers use `implied_settings`."""
-    return None
-
-
 def _schedule_warnings(settings: Settings) -> Iterator[str]:
     last_epsilon = settings.epsilon_at(settings.total_updates)
     if last_epsilon > settings.epsilon_end + _EPSILON_TOLERANCE:

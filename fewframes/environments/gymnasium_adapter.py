@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.errors import EnvironmentFailedError, InputError, quoted
+from fewframes.config.errors import NAME_A_PLUGIN, EnvironmentFailedError, InputError, quoted
 from fewframes.config.games import MINATAR_IDS, MINATAR_STICKY_PROBABILITY
 from fewframes.config.global_generators import GlobalGenerators
 from fewframes.config.origins import ORIGINS
@@ -136,7 +136,7 @@ def make_gymnasium(game: str, sticky_actions: bool = False, for_video: bool = Fa
         arguments["sticky_action_prob"] = MINATAR_STICKY_PROBABILITY if sticky_actions else 0.0
     # Looked up here, since given an id such as `module:Name`, which a stored run might hold, Gymnasium would import.
     if game not in gymnasium.registry:
-        raise InputError(f"The environment {game!r} is not registered. Name the file that registers it with --plugin.")
+        raise InputError(f"The environment {game!r} is not registered. To use it, {NAME_A_PLUGIN}.")
     try:
         env = _make(gymnasium.registry[game], arguments, for_video)
     except (Exception, SystemExit) as error:

@@ -37,7 +37,7 @@ class Network:
     ) -> None:
         self.settings, self.spec, self.num_actions = settings, spec, spec.num_actions
         self._head, self._own_torso = head or HEADS[settings.head], own_torso
-        self.kernels = kernels or for_this_backend()
+        self.kernels = kernels or for_this_backend(deterministic=settings.deterministic)
         self._whole = hk.transform(lambda frames, *flags: self._outputs(self._latent(frames), *flags))
         self._torso_alone, self._head_alone = hk.transform(self._latent), hk.transform(self._outputs)
         self.init = jax.jit(lambda key: self._whole.init(key, self._blank_observation(), False, False))

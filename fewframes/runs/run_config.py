@@ -70,6 +70,8 @@ class RunConfig(BaseModel):
 
     @classmethod
     def parse(cls, stored: dict[str, Any]) -> "RunConfig":
+        if stored.get("device") == "tpu" and "precision" not in stored:  # Before that setting, a TPU made one pass.
+            stored = stored | {"precision": "bfloat16"}
         settings = validate({key: value for key, value in stored.items() if key in Settings.model_fields})
         try:
             return cls.model_validate(stored | {"settings": settings})

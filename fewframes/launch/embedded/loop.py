@@ -16,13 +16,14 @@ from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
 from fewframes.environments import make_environment
 from fewframes.evaluation.evaluator import Evaluator, ScoredPolicy
+from fewframes.host.frame_counts import usual_capacity
 from fewframes.launch.monitor import Activity, Monitor
 from fewframes.launch.scoring import StopRequestedError, score_waiting_snapshots
 from fewframes.learners.log import ActorStats
 from fewframes.learners.loop import LearnerLoop
 from fewframes.learners.updater import LocalUpdater, Updater
 from fewframes.reverb_tables.device_ring import ring_beside_learner
-from fewframes.reverb_tables.frame_ring import FrameStore, usual_capacity
+from fewframes.reverb_tables.frame_ring import FrameStore
 from fewframes.reverb_tables.memory import MemoryReplay
 from fewframes.runs import checkpoints
 from fewframes.runs.folder import RunFolder
@@ -41,8 +42,10 @@ class DeviceSide(NamedTuple):
 MakeDeviceSide = Callable[[EnvSpec, Path | None], DeviceSide]
 
 
-def local_device_side(settings: Settings, agent: Agent, spec: EnvSpec, checkpoint: Path | None) -> DeviceSide:
-    frames = ring_beside_learner(usual_capacity(settings, spec), spec)
+def local_device_side(
+    settings: Settings, agent: Agent, spec: EnvSpec, checkpoint: Path | None, overflow_folder: Path | None = None
+) -> DeviceSide:
+    frames = ring_beside_learner(usual_capacity(settings, spec), spec, overflow_folder)
     return DeviceSide(LocalUpdater(settings, agent, checkpoint), batched(agent.act), frames, agent.replay)
 
 
@@ -106,7 +109,7 @@ def train_in_process(
     settings: Settings, folder: RunFolder, agent: Agent, start_step: int | None = None, monitor: Monitor | None = None
 ) -> None:
     """Trains and scores the agent into an existing folder, from the checkpoint of `start_step` if there is one."""
-    make_device_side = partial(local_device_side, settings, agent)
+    make_device_side = partial(local_device_side, settings, agent, overflow_folder=folder.path)
     train_and_score(settings, folder, make_device_side, ScoredPolicy.of(agent), start_step, monitor or Monitor())
 
 
