@@ -9,12 +9,13 @@ from fewframes.config.catalog import Catalog, UserCode, expand_home, require_nam
 from fewframes.config.errors import InputError
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
+from fewframes.environments import implied_settings
 from fewframes.host.own_python import python_module
 from fewframes.launch.request import Request
 from fewframes.runs import checkpoints
 from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder
-from fewframes.runs.kept_values import with_named_values
+from fewframes.runs.kept_values import is_of_0_1, with_named_values
 from fewframes.runs.opening import OtherRunError, check_same_run, holds_run
 from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.record import read_run
@@ -41,9 +42,13 @@ def make_continuation(
         "regime": regime and regime.strip().lower(),
     }
     folder = None if out is None else RunFolder(expand_home(out))
-    if folder and _stands_alone(folder):
+    is_begun = folder is not None and _stands_alone(folder)
+    stored = (folder if folder and is_begun else source).run_config()
+    if game and not is_of_0_1(stored.settings):  # An ALE id names its sticky actions.
+        implied = implied_settings([game], stored.settings.regime, given, catalog)
+        given = {key: value for key, value in implied.items() if key == "sticky_actions"} | dict(given)
+    if folder and is_begun:
         return _resumption(folder, source, names, given, catalog, variant)
-    stored = source.run_config()
     if folder is None or "steps" not in given:
         raise InputError("--continue-from needs the new budget as --steps N, and a new folder as --out DIR.")
     if folder.path.resolve().is_relative_to(source.path.resolve()):

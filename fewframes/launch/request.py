@@ -66,21 +66,23 @@ def make_request(
     require_name("regime", regime, "100k")
     names = {"algorithm": algorithm, "game": game, "regime": regime.strip().lower()}
 
-    implied = None
+    likely_folder = folder or _default_folder(names, given.get("seed", 0))  # A plugin's row may choose the seed.
     try:
         implied = implied_settings([typed_game], regime, given, catalog)
-        new = resolve(algorithm, game, regime=regime, overrides=given, catalog=catalog, implied=implied)
-    except InputError as refusal:
-        # What is named may make sense only beside the stored values, as a short budget does beside its warm-up.
-        # Version 0.1 also took ALE ids whose protocol we cannot give.
-        folder = folder or _default_folder(names, given.get("seed", 0))
-        if not (holds_run(folder) and (implied is not None or is_of_0_1(folder.settings()))):
+    except InputError:
+        # Version 0.1 also took the ALE ids whose protocol we cannot give.
+        if not ((stored := _saved_settings(likely_folder)) and is_of_0_1(stored)):
             raise
-        try:
-            new = resolve(algorithm, game, regime=regime, catalog=catalog, implied=implied)
-        except InputError:
-            raise refusal from None
-        if not (settings := _resumed(folder.settings(), names, _named(folder.settings(), new, given, implied or {}))):
+        implied = {}
+    try:
+        new = resolve(algorithm, game, regime=regime, overrides=given, catalog=catalog, implied=implied)
+    except InputError:
+        # What is named may make sense only beside the stored values, as a short budget does beside its warm-up.
+        folder = likely_folder
+        if not (stored := _saved_settings(folder)) or (out is None and read_run(folder).final):
+            raise
+        new = resolve(algorithm, game, regime=regime, catalog=catalog, implied=implied)
+        if not (settings := _resumed(stored, names, _named(stored, new, given, implied))):
             raise
     else:
         folder, settings = folder or _default_folder(names, new.seed), new
@@ -90,7 +92,7 @@ def make_request(
     check_settings_fit(settings, spec)
 
     notices: list[str] = []
-    if holds_run(folder) and not read_run(folder).has_saved_nothing:  # Or another run may take its place.
+    if _saved_settings(folder):
         variant = variant or folder.run_config().variant
     else:
         settings, why_embedded = with_usable_runtime(settings, given, catalog)
@@ -105,11 +107,14 @@ def _default_folder(names: Mapping[str, str], seed: object) -> RunFolder:
     return RunFolder(Path("runs", f"{names['algorithm']}-{folder_name(names['game'])}-{names['regime']}-seed{seed}"))
 
 
+def _saved_settings(folder: RunFolder) -> Settings | None:
+    """None if the folder has no run, or one that has saved nothing, whose place another may take."""
+    return folder.settings() if holds_run(folder) and not read_run(folder).has_saved_nothing else None
+
+
 def _saved_regime(folder: RunFolder, algorithm: str, game: str) -> str | None:
-    if not holds_run(folder) or read_run(folder).has_saved_nothing:
-        return None
-    stored = folder.settings()
-    return stored.regime if (stored.algorithm, stored.game) == (algorithm, game) else None
+    stored = _saved_settings(folder)
+    return stored.regime if stored and (stored.algorithm, stored.game) == (algorithm, game) else None
 
 
 def _named(stored: Settings, new: Settings, given: Mapping[str, Any], implied: Container[str]) -> dict[str, Any]:

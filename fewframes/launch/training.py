@@ -2,6 +2,7 @@
 
 import logging
 import math
+import reprlib
 import signal
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
@@ -120,6 +121,8 @@ def execute(
 ) -> RunResult:
     if on_evaluation is not None and not callable(on_evaluation):
         raise InputError(f"on_evaluation takes a function of one row, not {on_evaluation!r}.")
+    if not isinstance(wandb, str | None):
+        raise InputError(f"wandb takes the name of a project, not {reprlib.repr(wandb)}.")
     callback, tracker = EvaluationCallback(on_evaluation, stop), Tracker(wandb)
     with closing(Display(request.settings, quiet=quiet)) as display, ExitStack() as tracking:
         has_finished = is_finished(request)

@@ -29,6 +29,8 @@ def holds_run(folder: RunFolder) -> bool:
         names = sorted(path.name for path in folder.path.iterdir())
     except FileNotFoundError:
         return False
+    except ValueError:
+        raise InputError(f"{str(folder.path)!r} cannot be a run folder: it has a null character.") from None
     except OSError as error:
         raise InputError(f"{folder.path} cannot be a run folder: {error.strerror}.") from None
     if folder.config_path.name in names:

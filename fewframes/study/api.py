@@ -60,6 +60,8 @@ def run_study(
     options = {"jobs": jobs, "stack": stack, "shard": shard, "device": device, "retries": retries, "wandb": wandb}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     arguments = ["study", str(plan.study.path), f"--out={plan.folder.path}", *flags]
+    if odd := [argument for argument in arguments if "\0" in argument]:
+        raise InputError(f"{odd[0]!r} has a null character.")
     exit_status, last_output = _run_command(arguments, quiet)
     if exit_status == 2:
         raise InputError(last_output.rpartition("Error: ")[2])

@@ -96,6 +96,12 @@ def test_an_ale_id_names_its_sticky_actions_except_to_a_run_that_is_older_than_t
         is_finished(asked(newer, "ALE/Pong-v5"))
     with pytest.raises(InputError, match="Pong-v4"):
         asked(newer, "Pong-v4")
+    source = stored(tmp_path / "source", "finished")
+    write_json(source.config_path, source.config() | source.settings().model_dump() | {"game": "pong"})
+    with pytest.raises(InputError, match="sticky_actions: False there, True now"):
+        fewframes.train(
+            source.settings().algorithm, "ALE/Pong-v5", continue_from=source.path, steps=999, out=tmp_path / "long"
+        )
 
 
 def test_a_run_does_not_go_on_with_another_release_of_its_game(tmp_path):

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import fewframes
 from fewframes.runs import checkpoints
 from fewframes.runs.folder import RunFolder
 from tests.launch.supervision.test_supervisor import FORBID_NETWORK_NAMESPACES, in_own_namespaces
@@ -39,6 +40,13 @@ def stopped(tmp_path):
 def test_bad_input_is_refused_before_anything_starts(arguments, phrase, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert_refused(["train", *arguments, "--out", tmp_path / "run"], tmp_path / "run", phrase)
+
+
+@pytest.mark.parametrize("wrong", [{"wandb": True}, {"out": "a\0b"}, {"regime": 3}, {"continue_from": {}}])
+def test_a_wrong_type_from_python_is_an_input_error(wrong, tmp_path):
+    with pytest.raises(fewframes.InputError):
+        fewframes.train("dqn", "catch", **{"out": tmp_path / "run", "runtime": "embedded"} | wrong)
+    assert not (tmp_path / "run").exists()
 
 
 def test_other_settings_are_refused_with_the_differences(stopped):

@@ -1,4 +1,4 @@
-"""What a run's processes share outside its folder: a scratch folder to start from, and files with no name."""
+"""What a run's processes share outside its folder: a scratch folder, and files with no name."""
 
 import mmap
 import os
