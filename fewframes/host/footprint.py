@@ -16,10 +16,11 @@ from fewframes.runs.checkpoints import KEPT
 
 _MB = 10**6
 _EMBEDDED_PROCESS_BYTES = 800 * _MB
-_LAUNCHPAD_PROCESS_BYTES = 450 * _MB
+# What Launchpad adds: TensorFlow and the replay server, and each actor or evaluator, which is a fork.
+_LAUNCHPAD_BYTES, _LAUNCHPAD_PLAYER_BYTES = 450 * _MB, 150 * _MB
 _WORKER_PROCESS_BYTES = 60 * _MB  # A stacked run's own share, with its evaluation's emulators.
-_PROGRAM_BYTES = 100 * _MB  # What compiling one more of a stack's programs leaves in its learner.
-_PRIORITY_BYTES, _REVERB_ITEM_BYTES = 9, 1_000  # For each item, beside its fields.
+_PROGRAM_BYTES = 100 * _MB  # An allowance for what compiling one more program leaves in a stack's learner.
+_PRIORITY_BYTES, _REVERB_ITEM_BYTES = 9, 1_700  # For each item, beside its fields.
 # An allowance, not a measurement: CUDA's libraries, in each process that has a GPU.
 CUDA_HOST_BYTES, CUDA_DEVICE_BYTES = 2_000 * _MB, 1_500 * _MB
 _LOG_BYTES = 5 * _MB
@@ -59,7 +60,7 @@ def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
 
     processes = _EMBEDDED_PROCESS_BYTES
     if settings.runtime == "launchpad":
-        processes += (settings.actors + 3) * _LAUNCHPAD_PROCESS_BYTES
+        processes += _LAUNCHPAD_BYTES + (settings.actors + 1) * (_LAUNCHPAD_PLAYER_BYTES + 2 * policy)
     update = 10 * params + activations
 
     snapshots = policy * math.ceil(settings.steps / settings.eval_every_steps) if settings.eval_every_steps else 0
