@@ -1,7 +1,7 @@
 """Running the checks in order, and putting what they find into words."""
 
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
 from functools import partial
 
 from fewframes.config.errors import InputError
@@ -39,9 +39,12 @@ def not_needed_by(study: Study) -> dict[str, str]:
 
 
 def examine(
-    device: Device, skipped: Mapping[str, str], on_check: Callable[[Check], None], *, needs_launchpad: bool = False
+    device: Device, skipped: Collection[str], on_check: Callable[[Check], None], study: Study | None = None
 ) -> Findings:
-    """`skipped` gives the reason for each check that is left out."""
+    """With a study, it checks only what that study needs, on the study's own agents."""
+    reasons_to_skip = (not_needed_by(study) if study else {}) | dict.fromkeys(skipped, "As asked.")
+    if study and device == "auto":
+        device = next(iter(study.series.values())).settings.device
     findings = Findings(device=device, cores=usable_cores())
 
     def note(check: Check) -> None:
@@ -58,19 +61,19 @@ def examine(
         return findings
     findings.device, findings.cores = machine.platform, machine.cores
     note(Check(name="device", status="passed", detail=_describe_machine(machine)))
-    arithmetic, timings = Arithmetic(machine.platform), Timings(machine, findings)
+    arithmetic, timings = Arithmetic(machine.platform, study), Timings(machine, findings)
     checks: dict[str, Callable[[], str]] = {
         "updates": arithmetic.check_updates,
         "repeatability": arithmetic.check_repeatability,
-        "launchpad": partial(check_launchpad, machine.platform, is_needed=needs_launchpad),
+        "launchpad": partial(check_launchpad, machine.platform, is_needed=study is not None),
         "emulators": timings.check_emulators,
         "feeding": timings.check_feeding,
         "stacks": timings.check_stacks,
     }
     for name, check in checks.items():
         try:
-            if name in skipped:
-                raise CheckSkippedError(skipped[name])
+            if name in reasons_to_skip:
+                raise CheckSkippedError(reasons_to_skip[name])
             note(Check(name=name, status="passed", detail=check()))
         except CheckSkippedError as reason:
             note(Check(name=name, status="skipped", detail=str(reason)))
@@ -108,5 +111,5 @@ def conclusion(findings: Findings) -> str:
         best = max(findings.stacks, key=lambda one: one.steps_per_second)
         if best.steps_per_second > _WORTH_MENTIONING * usual.steps_per_second:
             lines.append(f"--stack {best.size} trained faster than the default, which is {usual.size} here.")
-        lines.append(f"`fewframes study table1` would take about {findings.table1_hours:,.1f} hours, at Pong's pace.")
+        lines.append(f"`fewframes study table1` would take about {findings.table1_hours:,.1f} hours.")
     return "\n".join(lines)

@@ -18,12 +18,12 @@ ctypes.CDLL.unshare = lambda self, flags: (ctypes.set_errno(1), -1)[1]
 """
 
 
-def examine_only(name, **options):
-    return examine("cpu", dict.fromkeys(set(SKIPPABLE) - {name}, "Not now."), lambda check: None, **options)
+def examine_only(name):
+    return examine("cpu", set(SKIPPABLE) - {name}, lambda check: None)
 
 
-def failure_of(name, **options):
-    findings = examine_only(name, **options)
+def failure_of(name):
+    findings = examine_only(name)
     [failed] = [check for check in findings.checks if check.status == "failed"]
     assert (findings.ok, failed.name) == (False, name)
     assert "Remedy: " in describe_check(failed) and f"1 check failed: {name}" in conclusion(findings)
