@@ -16,7 +16,7 @@ from fewframes.report.answer import PublishedHighest, PublishedOrders, answer, m
 from fewframes.report.budget_section import game_lines
 from fewframes.report.comparisons import Comparison, Method, mean_return, seeds_text, without_suite
 from fewframes.report.page import ANSWER, Page
-from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, rank_plot, steps_label
+from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, marks_caption, rank_plot, steps_label
 from fewframes.report.published_section import published_ranking
 from fewframes.report.rankings import Ranking
 from fewframes.report.series_styles import SeriesStyles
@@ -84,10 +84,9 @@ def _at_one_budget(main: Comparison, series: Sequence[Series], styles: SeriesSty
         lines = [Line.with_sem(main.spoken_name(one), style[one], x, y[statistic]) for one, (x, y) in curves.items()]
         figure = curve_plot({"": lines}, label, steps_label(main.is_atari), width_inches=_WIDTH_INCHES)
         return "Score over training", f"{caption} Bands are ± one standard error." if has_spread else caption, figure
-    estimates, bars = _with_bars([main.measured[member][statistic] for member in series])
-    marks = list(map(Mark, map(main.spoken_name, series), style.values(), estimates))
+    marks = [Mark(main.spoken_name(s), style[s], main.measured[s][statistic].estimate) for s in series]
     figure = interval_plot({"": marks}, label, width_inches=_WIDTH_INCHES)
-    return "Final score", f"{caption} {bars}".rstrip(), figure
+    return "Final score", caption + marks_caption({"": marks}), figure
 
 
 def _table(main: Comparison, series: Sequence[Series]) -> Table:
@@ -114,7 +113,7 @@ def _caption(main: Comparison, series: Sequence[Series]) -> str:
     if Verdict.REMOVED in verdicts:
         text += f" * Removed by the correction for {counted(main.tested_pairs, 'pair')}: the test would pass by itself."
     if any(verdict.is_open for verdict in verdicts):
-        text += " Seeds are per game. Those needed are the total, if the gap is as measured, and it may be 0."
+        text += " Seeds are per game. Those needed are the total if the gap is as measured, but there may be no gap."
         text += " Fix that number before you run them."
     if len(series) < len(main.series):
         text += f" These are {len(series)} of {counted(len(main.series), 'series')}"
@@ -125,13 +124,14 @@ def _caption(main: Comparison, series: Sequence[Series]) -> str:
 def _add_raw(page: Page, main: Comparison, styles: SeriesStyles) -> None:
     game = main.common_games[0]
     series = sorted(main.series, key=lambda one: -mean_return(one, game).value)[:_MOST_SERIES]
-    label = "Return (raw game score)"
+    label, caption = "Return (raw game score)", "The mean over runs."
     if lines := game_lines(main, series, game, styles):
         figure = curve_plot({"": lines}, label, steps_label(main.is_atari), width_inches=_WIDTH_INCHES)
     else:
         marks = [Mark(one.marked_name, styles.of(main.identities[one]), mean_return(one, game)) for one in series]
         figure = interval_plot({"": marks}, label, width_inches=_WIDTH_INCHES)
-    page.figure(ANSWER, f"Return on {game}", "The mean over runs.", figure)
+        caption += marks_caption({"": marks})
+    page.figure(ANSWER, f"Return on {game}", caption, figure)
     games = main.common_games[:3]
     rows: list[list[Value]] = [[one.marked_name, *(Number(mean_return(one, g), 2) for g in games)] for one in series]
     page.table(ANSWER, f"Final returns ({main.title})", "The mean over runs.", Table(["Series", *games], rows))

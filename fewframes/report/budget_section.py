@@ -24,7 +24,7 @@ from fewframes.report.comparisons import (
     thinned,
 )
 from fewframes.report.page import Page
-from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, score_label, steps_label
+from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, marks_caption, score_label, steps_label
 from fewframes.report.scale_section import CONSTANT, RANDOM, baseline_scores
 from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.style import MUTED, PAGE_WIDTH_INCHES
@@ -80,12 +80,10 @@ def _aggregates(page: Page, comparison: Comparison, styles: SeriesStyles) -> Non
         ]
         for key in keys
     }
-    title, caption = "The same scores", "Only the IQM can have an interval, from two or more runs of every game."
-    if any(not math.isnan(mark.estimate.low) for marks in panels.values() for mark in marks):
-        title = f"{title}, with 95% intervals of the IQM"
-        caption = "An interval of any other statistic would miss the truth too often."
-        caption += " Those of a sweep hold for all its settings at once." if comparison.has_sweep else ""
-    page.figure(name, title, caption, interval_plot(panels, score_label(comparison.scale)))
+    caption = f"Only the IQM can have an interval, from two or more runs of every game.{marks_caption(panels)}"
+    if comparison.has_sweep and table.has_intervals():
+        caption += " The intervals of a sweep hold for all its settings at once."
+    page.figure(name, "The same scores", caption, interval_plot(panels, score_label(comparison.scale)))
 
 
 def _with_errors(table: Table) -> str:

@@ -101,7 +101,8 @@ def _marks(families: Families, styles: SeriesStyles) -> list[Mark]:
 def add_families(page: Page, group: ScaleGroup, styles: SeriesStyles) -> None:
     panels: dict[str, list[Mark]] = {}
     rows: list[list[Value]] = []
-    for families, test in compare_families(group.comparisons):
+    compared = compare_families(group.comparisons)
+    for families, test in compared:
         title, games = families.comparison.title, counted(len(families.comparison.games), "game")
         panels[f"{title}\nOver {games}"] = _marks(families, styles)
         row: list[Value] = [title]
@@ -133,7 +134,7 @@ def add_families(page: Page, group: ScaleGroup, styles: SeriesStyles) -> None:
     caption += ", ± one standard error. " if has_spread else ". "
     if table.has_intervals():
         caption += "The difference has a 95% interval, and its verdict is corrected for the other rows. "
-    if any(row[-1] == Verdict.UNTESTED.value for row in rows):
+    if any(test.verdict is Verdict.UNTESTED for _, test in compared):
         caption += f"{capitalized(method.why_untested)}. A sweep's best setting is tested only with --select-seeds. "
     caption += "The agents differ in more than their heads, so this describes them and does not isolate a cause."
     shown = table if table.has_intervals() else table.without(["Verdict"])

@@ -124,19 +124,36 @@ def _draw_line(axes: Axes, line: Line, marker_points: float = 4.5) -> None:
     )  # fmt: skip
 
 
+def draw_mark(axes: Axes, mark: Mark, place: float, bar_points: float, marker_points: float) -> None:
+    """A dot on the bar of its interval. Without one it gets a thin line of one standard error each way."""
+    estimate, colour = mark.estimate, mark.style.colour
+    if math.isnan(estimate.low):
+        axes.plot(
+            [estimate.value - estimate.sem, estimate.value + estimate.sem], [place] * 2, color=colour, linewidth=0.8
+        )
+    else:
+        ends = [estimate.low, estimate.high]
+        axes.plot(ends, [place] * 2, color=colour, linewidth=bar_points, alpha=0.35, solid_capstyle="butt")
+    axes.plot(estimate.value, place, color=colour, marker=mark.style.marker, markersize=marker_points)
+
+
+def marks_caption(panels: Mapping[str, Sequence[Mark]]) -> str:
+    """What `draw_mark` draws for these, as sentences that each start with a space."""
+    estimates = [mark.estimate for marks in panels.values() for mark in marks]
+    bars = " Bars are 95% intervals." if any(not math.isnan(estimate.low) for estimate in estimates) else ""
+    has_lines = any(math.isnan(estimate.low) and estimate.sem > 0 for estimate in estimates)
+    return bars + (" Thin lines are ± one standard error." if has_lines else "")
+
+
 def interval_plot(
     panels: Mapping[str, Sequence[Mark]], x_label: str, guide: float | None = None, width_inches: float = 8
 ) -> Figure:
-    """Dots with their 95% intervals. The panels have the same rows."""
+    """Dots with their intervals or errors. The panels have the same rows."""
     rows = next(iter(panels.values()))
     figure = new_figure(1.05 + _ROW_INCHES * len(rows), PAGE_WIDTH_INCHES if len(panels) > 1 else width_inches)
     for axes, (title, marks) in zip(panel_grid(figure, len(panels), len(panels), True), panels.items(), strict=True):
         for row, mark in enumerate(marks):
-            estimate, colour = mark.estimate, mark.style.colour
-            axes.plot(
-                [estimate.low, estimate.high], [row, row], color=colour, linewidth=7, alpha=0.35, solid_capstyle="butt"
-            )
-            axes.plot(estimate.value, row, color=colour, marker=mark.style.marker, markersize=5.5)
+            draw_mark(axes, mark, row, bar_points=7, marker_points=5.5)
         if guide is not None:
             axes.axvline(guide, color=MUTED, linestyle="--", linewidth=1)
             axes.set_xlim(-0.02, 1.02)

@@ -73,7 +73,7 @@ class RankAgreement(Statement):
                 f"Between the orders at {first} and at {last}, Kendall's tau is {with_interval(self.tau, 2)}, where 1 "
                 "is the same order and −1 the reverse."
             )
-        changes = f"{ranking.title}, {self._changes()}."
+        changes = f"{ranking.title}: {self._changes()}."
         return f"{changes} {tau}" if len(ranking.contenders) > 2 else changes  # Of two series, tau says no more.
 
     def _changes(self) -> str:

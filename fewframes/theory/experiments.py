@@ -10,7 +10,7 @@ import pandas as pd
 
 from fewframes.theory import constructions
 from fewframes.theory.bounds import RegretBound, crossover_episodes, thresholds
-from fewframes.theory.intervals import mean_interval
+from fewframes.theory.intervals import mean_interval, rare_gap_interval
 from fewframes.theory.linear_regret import Mdps, inherent_bellman_error, lsvi_ucb_regret, random_mdps
 from fewframes.theory.sample_complexity import fit_exponents, samples_needed
 from fewframes.theory.tabular import EXPECTED_VALUE, MEASURES, compare_learners
@@ -204,8 +204,9 @@ def learner_tables(seed: int, sizes: Sizes) -> Tables:
         summaries.append(pd.DataFrame({**labels, **mean_interval(values)._asdict()}).dropna())
         if measure == "wrong_action_rate" and learner != EXPECTED_VALUE:
             differences = values - by_problem(EXPECTED_VALUE, measure)
-            gap, low, high = mean_interval(differences, comparisons=values.shape[1] * (len(learners) - 1))
-            gaps.append(pd.DataFrame({**labels, "gap": gap, "low": low, "high": high}))
+            gap, low, high = rare_gap_interval(differences, comparisons=values.shape[1] * (len(learners) - 1))
+            differing = {"differing_problems": np.count_nonzero(differences, axis=0)}
+            gaps.append(pd.DataFrame({**labels, "gap": gap, "low": low, "high": high, **differing}))
     return {"learners": pd.concat(summaries, ignore_index=True), "learner_gaps": pd.concat(gaps, ignore_index=True)}
 
 

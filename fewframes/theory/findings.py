@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from fewframes.theory.experiments import HIGH_DATA_EPISODES, LOW_DATA_EPISODES, Tables
@@ -229,7 +228,7 @@ def learners(tables: Tables) -> Learners:
     final = summary[summary["samples"] == most].pivot(index="learner", columns="measure", values="mean")
     for name, gaps in tables["learner_gaps"].groupby("learner", sort=False):
         better_at, worse_at = _clear_gaps(gaps, "samples")
-        identical = bool(np.all(gaps[["low", "high"]] == 0))
+        identical = not gaps["differing_problems"].any()
         errors = final.loc[name, ["total_variation", "wrong_action_rate"]]
         verdicts.append(LearnerVerdict(str(name), worse_at, better_at, identical, *errors))
     return Learners(verdicts, int(most), final.loc[EXPECTED_VALUE, "wrong_action_rate"])

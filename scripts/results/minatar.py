@@ -85,15 +85,12 @@ def budget_section(comparison: Comparison) -> str:
     baselines = {game: baseline_scores(comparison.scale, game) for game in games}
     returns += [[name, *(f"{baselines[game][name]:.2f}" for game in games)] for name in baselines[games[0]]]
     unlearned = listed(map(_title, unlearned_games(comparison)))
-    return (
-        "\n".join(
-            [
-                f"### {comparison.title}\n",
-                table(["Agent", *_STATISTICS.values()], aggregates),
-                table(["Rival", "`dueling`'s IQM minus its", "p", "Corrected p", "Verdict"], duels(comparison)),
-                table(["Raw score ± standard error", *map(_title, games)], returns),
-                f"No agent is shown to have learned {unlearned}.\n" if unlearned else "",
-            ]
-        ).rstrip("\n")
-        + "\n"
-    )
+    parts = [
+        f"### {comparison.title}\n",
+        table(["Agent", *_STATISTICS.values()], aggregates),
+        table(["Rival", "`dueling`'s IQM minus its", "p", "Corrected p", "Verdict"], duels(comparison)),
+        table(["Raw score ± standard error", *map(_title, games)], returns),
+    ]
+    if unlearned:
+        parts.append(f"No agent is shown to have learned {unlearned}.\n")
+    return "\n".join(parts)

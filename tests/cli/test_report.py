@@ -93,7 +93,7 @@ def test_the_answer_is_printed_first_and_covers_both_budgets(study):
     assert main == "At 50M steps (200M frames), c51 leads the other series by more than chance would explain."
     assert "is 1.95 for c51 and 1.17 for dueling" in scores
     assert other == "At 100K steps, dueling leads the other series by more than chance would explain."
-    assert (ranks, gap) == ("Across budgets, the order changes. The data support that c51 overtakes dueling.", "")
+    assert (ranks, gap) == ("Across budgets: the order changes. The data support that c51 overtakes dueling.", "")
 
 
 def test_samples_needed_say_not_reached(study):

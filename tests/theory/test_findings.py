@@ -77,7 +77,8 @@ def test_a_failed_construction_would_be_counted(tables):
 def test_each_learner_gets_its_own_verdict(tables):
     learners = tables["learner_gaps"]["learner"].unique()
     intervals = pd.DataFrame({"low": [0, -1, 1, -2], "high": [0, 1, 2, -1]}, index=learners)
-    tables["learner_gaps"] = tables["learner_gaps"].drop(columns=["low", "high"]).join(intervals, on="learner")
+    intervals["differing_problems"] = [0, 30, 30, 30]
+    tables["learner_gaps"] = tables["learner_gaps"].drop(columns=intervals.columns).join(intervals, on="learner")
     found = findings.learners(tables)
     assert [(one.identical, one.worse_at, one.better_at) for one in found.verdicts] == [
         (True, [], []), (False, [], []), (False, [1, 64], []), (False, [], [1, 64]),

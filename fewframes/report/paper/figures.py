@@ -19,7 +19,7 @@ from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from fewframes.config.wording import short_number
-from fewframes.report.plots import Line, Mark
+from fewframes.report.plots import Line, Mark, draw_mark
 
 WIDTHS_INCHES = {"column": 3.25, "page": 6.75}
 _SMALL_POINTS, _LARGE_POINTS = 8, 9
@@ -173,10 +173,7 @@ def intervals_figure(panels: Mapping[str, Sequence[Mark]], x_label: str, width_i
         left = left_inches + column * cell_inches
         axes = _add_axes(figure, left, bottom_inches, cell_inches - gap_inches, sum(heights))
         for place, mark in zip(places, marks, strict=True):
-            estimate, colour = mark.estimate, mark.style.colour
-            ends = [estimate.low, estimate.high]
-            axes.plot(ends, [place, place], color=colour, linewidth=6, alpha=0.35, solid_capstyle="butt")
-            axes.plot(estimate.value, place, color=colour, marker=mark.style.marker, markersize=4)
+            draw_mark(axes, mark, place, bar_points=6, marker_points=4)
         axes.margins(x=0.12)
         axes.set(title=title, ylim=(sum(heights), 0))
         axes.set_yticks(*((places, labels) if column == 0 else ([],)))

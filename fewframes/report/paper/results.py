@@ -17,7 +17,7 @@ from fewframes.report.comparisons import STATISTIC_NAMES, standard_error, thinne
 from fewframes.report.markup import latex, latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown
 from fewframes.report.paper.figures import WIDTHS_INCHES, curves_figure, intervals_figure
-from fewframes.report.plots import Line, Mark
+from fewframes.report.plots import Line, Mark, marks_caption
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table
 
@@ -83,14 +83,13 @@ def _final_scores(shown: Shown, styles: SeriesStyles) -> Iterator[PaperFigure]:
             for key in shown.statistics(most)
         }
         figure = intervals_figure(panels, f"{comparison.scale.name.capitalize()} score", WIDTHS_INCHES[width])
-        yield PaperFigure("scores", width, _final_caption(shown, most), figure)
+        yield PaperFigure("scores", width, _final_caption(shown, marks_caption(panels)), figure)
 
 
-def _final_caption(shown: Shown, most_statistics: int) -> str:
+def _final_caption(shown: Shown, spreads: str) -> str:
     comparison = shown.comparison
     caption = f"Final {comparison.scale.name} scores on {counted(len(comparison.games), 'game')}"
-    intervals = ", with 95% intervals of the IQM" if shown.has_intervals(most_statistics) else ""
-    return f"{caption}{intervals}.{_caveats(shown)}"
+    return f"{caption}.{spreads}{_caveats(shown)}"
 
 
 def _caveats(shown: Shown) -> str:
@@ -158,10 +157,10 @@ def results_table(shown: Shown) -> PaperTable:
     if note:
         lines += [r"\addlinespace[2pt]", whole_row(len(header), latex_with_breaks(note))]
     text = Table(header, rows).to_markdown() + (f"\n{markdown(note)}\n" if note else "")
-    caption = _final_caption(shown, 2)
+    spreads = " Brackets are 95% intervals." if shown.has_intervals(2) else ""
     if any(math.isnan(score.low) and not math.isnan(score.sem) for row in estimates.values() for score in row):
-        caption += " A ± is one standard error."
-    return PaperTable("results", caption, small_tabular(lines), text)
+        spreads += " A ± is one standard error."
+    return PaperTable("results", _final_caption(shown, spreads), small_tabular(lines), text)
 
 
 def _with_interval(estimate: Estimate, decimals: int) -> str:
