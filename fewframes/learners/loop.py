@@ -1,6 +1,6 @@
 """The learner loop: the updates, log rows and snapshots that are due at each step, and its part of a checkpoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ class LearnerLoop:
         self._settings, self._folder, self._updater = settings, folder, updater
         self._take_actor_stats = take_actor_stats
         self._snapshots = Snapshots(folder, settings)
+        self._meant_infinite = {name for name, array in updater.policy_arrays().items() if np.isinf(array).any()}
         saved: dict[str, Any] = checkpoints.read_progress(checkpoint) if checkpoint else {"step": 0, "log": None}
         self.step: int = saved["step"]
         self._log = TrainingLog(folder.train_path, settings, self.step, saved["log"])
@@ -83,8 +84,7 @@ class LearnerLoop:
         """Writes a checkpoint. `save_the_rest` adds the replay's files and returns its and the actors' state."""
         self._update_log()
         arrays = self._updater.state_arrays()
-        # A state may hold an infinity on purpose, such as the start of a running maximum.
-        self._check(not any(np.isnan(array).any() for array in arrays.values()))
+        self._check(arrays, may_be_infinite=arrays)
         with checkpoints.writing(self._folder, self.step) as checkpoint:
             save_arrays(checkpoint / checkpoints.LEARNER, arrays)
             progress = {"step": self.step, "log": self._log.state(), "diagnostics": self._diagnostics.state()}
@@ -99,10 +99,14 @@ class LearnerLoop:
     def _snapshot(self) -> None:
         self.learner.flush()
         arrays = self._updater.policy_arrays()
-        self._check(all(np.isfinite(array).all() for array in arrays.values()))
+        self._check(arrays, may_be_infinite=self._meant_infinite)
         self._snapshots.save(self.step, arrays)
 
-    def _check(self, is_sound: bool) -> None:
-        """Arrays are checked before they are saved, because the loss shows a bad step only one update later."""
-        if not is_sound:
-            raise self.learner.diverged("The parameters are not finite")
+    def _check(self, arrays: dict[str, np.ndarray], may_be_infinite: Container[str]) -> None:
+        """Arrays are checked before they are saved, because the loss shows a bad step only one update later.
+
+        An agent may keep an infinity on purpose, as the start of a running maximum or as a mask.
+        """
+        for name, array in arrays.items():
+            if (np.isnan(array) if name in may_be_infinite else ~np.isfinite(array)).any():
+                raise self.learner.diverged("The parameters are not finite")

@@ -9,7 +9,6 @@ import zstandard
 
 from fewframes.config.batch import ItemFormat, ReplayBatch
 from fewframes.config.env_spec import EnvSpec
-from fewframes.host.frame_counts import usual_capacity as usual_capacity
 from fewframes.host.xla import ALIGNMENT_BYTES
 from fewframes.reverb_tables.frame_overflow import FrameOverflow
 

@@ -4,12 +4,15 @@ import jax
 import numpy as np
 import pytest
 
+from fewframes.launch.embedded.loop import train_in_process
+from fewframes.learners.learner import DivergedError
 from fewframes.learners.stacked import get_run, programs_on_local_devices
 from fewframes.learners.state import with_lasting_types
 from fewframes.learners.updater import LocalUpdater, starting_state
-from fewframes.networks.trees import to_arrays
+from fewframes.networks.trees import from_arrays, to_arrays
 from fewframes.runs import checkpoints
-from fewframes.runs.arrays import save_arrays
+from fewframes.runs.arrays import load_arrays, save_arrays
+from fewframes.runs.folder import RunFolder
 from tests.agents.test_q_learning import batch
 from tests.launch.plugins.odd_states import odd_agent
 from tests.support import CATCH_SPEC, tiny
@@ -72,13 +75,24 @@ def test_an_odd_state_is_updated_and_resumed(
 
 
 def test_the_parameters_always_have_the_types_that_actors_read_them_as(agent):
-    updater, read_as = (
-        LocalUpdater(tiny(), agent),
-        {name: leaf.dtype for name, leaf in agent.params_template().items() if leaf is not None},
-    )
+    updater, read_as = LocalUpdater(tiny(), agent), [leaf.dtype for leaf in jax.tree.leaves(agent.params_template())]
     for _ in range(3):
-        assert {name: array.dtype for name, array in updater.policy_arrays().items()} == read_as
+        assert [leaf.dtype for leaf in jax.tree.leaves(updater.policy_params())] == read_as
         updater.dispatch([batch()])
+
+
+def test_a_whole_run_keeps_an_infinity_that_was_meant_and_fails_on_one_that_was_not(agent, tmp_path, monkeypatch):
+    def overflowing(state, batch):
+        state, *results = agent.update(state, batch)
+        return state | {"wide": state["wide"] * np.inf}, *results
+
+    monkeypatch.setenv("FEWFRAMES_BRANCHES", "all")
+    settings, folder = tiny(steps=72, eval_steps=1), RunFolder(tmp_path)
+    train_in_process(settings, folder, agent)
+    assert values(to_arrays(from_arrays(agent.params_template(), load_arrays(folder.policy_path)))) == by_hand(12)
+    (tmp_path / "other").mkdir()
+    with pytest.raises(DivergedError, match="parameters are not finite"):
+        train_in_process(settings, RunFolder(tmp_path / "other"), agent._replace(update=overflowing))
 
 
 @pytest.mark.parametrize("branches", ["", "vmap"])

@@ -51,7 +51,7 @@ def odd_agent(settings, spec):
     return Agent(
         init=init,
         update=update,
-        policy_params=lambda state: {name: state[name] for name in state if name not in ("lowest", "key")},
+        policy_params=lambda state: state,
         act=lambda params, key, observation: (params["count"] + prior[1]).astype(jnp.int32) % spec.num_actions,
         replay=Transitions(1, 0.99),
     )
