@@ -21,7 +21,8 @@ _ROLE_RULES = {
     Role.LEARNING: "Runs that differ in one of these, besides `game` and `seed`, are never pooled.",
     Role.PROTOCOL: "These say how a score is measured. Runs that differ in one are never pooled.",
     Role.RECORDING: "Runs that differ in these are pooled, but a resumed run keeps its own.",
-    Role.OPERATIONAL: "Only these may change when a run is resumed.",
+    Role.OPERATIONAL: "Only these may change when a run is resumed. A new value is stored, except for `device` and\n"
+    "`isolate`, which hold for one start.",
 }
 
 

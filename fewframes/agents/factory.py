@@ -45,12 +45,15 @@ def _build(settings: Settings, spec: EnvSpec, catalog: Catalog | None) -> Agent:
 
     if build := newest("agent"):
         agent = build(settings, spec)
+    else:
+        from fewframes.agents.q_learning import q_learning_agent
+        from fewframes.networks.network import Network
+
+        network = Network(settings, spec, newest("head"), own_torso=newest("torso"))
+        agent = q_learning_agent(network, *map(newest, ("loss", "auxiliary_loss", "optimizer", "after_update")))
+    # Only a plugin can change a state's types, and finding them costs a trace of the update in every process.
+    if any(map(newest, ("agent", "optimizer", "after_update"))):
         batch = batch_template(agent.replay, spec, settings.batch_size)
         init, update = with_lasting_types(agent.init, agent.update, batch)
         return agent._replace(init=init, update=update)
-
-    from fewframes.agents.q_learning import q_learning_agent
-    from fewframes.networks.network import Network
-
-    network = Network(settings, spec, newest("head"), own_torso=newest("torso"))
-    return q_learning_agent(network, *map(newest, ("loss", "auxiliary_loss", "optimizer", "after_update")))
+    return agent

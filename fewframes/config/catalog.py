@@ -41,6 +41,8 @@ class UserCode:
 def expand_home(path: str | PathLike[str]) -> Path:
     if not isinstance(path, str | PathLike):
         raise InputError(f"A path is text or a Path, not {reprlib.repr(path)}.")
+    if "\0" in str(path):
+        raise InputError(f"A path cannot hold a null character, as {reprlib.repr(path)} does.")
     try:
         return Path(path).expanduser()
     except RuntimeError:
