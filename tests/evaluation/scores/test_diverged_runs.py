@@ -1,7 +1,6 @@
 """A run that diverged counts at random play's score, so that it can only lower its series."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +10,7 @@ from fewframes.evaluation.scores.curves_file import curves_csv
 from fewframes.evaluation.scores.series import CountedAs
 from tests.evaluation.scores.support import BREAKOUT, raw, read, read_text, returns_of, round_baselines, write_run
 from tests.report.support import diverge
+from tests.support import ROOT
 
 CARTPOLE = "CartPole-v1"
 PONG_RANDOM = REFERENCE_SCORES["pong"].random
@@ -118,6 +118,6 @@ def test_curves_csv_keeps_it_diverged_under_another_scale(tmp_path):
 
 def test_the_curves_csv_of_version_0_1_counts_its_diverged_runs_too():
     """Seed 0 scored 1 and then 2. Seed 1 diverged at step 60,000, and then scored 20. Seed 2 only diverged."""
-    scores = read(Path(__file__).with_name("curves-0.1.csv"))
+    scores = read(ROOT / "tests/fixtures/version-1/curves.csv")
     assert scores.series[0].curves("pong", [50_000, 100_000]).tolist() == [[1, 2], [10, PONG_RANDOM], [PONG_RANDOM] * 2]
     assert (scores.left_out, outcomes(scores)) == ([], [CountedAs.RANDOM_PLAY] * 2)

@@ -11,6 +11,7 @@ from fewframes.evaluation.scores.releases import release_sentences
 from fewframes.report.lost_runs import with_marks
 from tests.evaluation.scores.support import raw, read, read_text, returns_of, write_run
 from tests.report.support import Written, diverge
+from tests.support import ROOT
 
 SHOP = "Shop-v0"
 
@@ -115,3 +116,14 @@ def test_a_divergence_stays_with_its_release(tmp_path):
         (raw("pong", 0), 1),
     ]
     assert returns_of(pooled(tmp_path)) == {"dqn": {"pong": [raw("pong", 0)]}}
+
+
+def test_a_stored_curves_csv_of_format_2_opens_whole():
+    scores = read(ROOT / "tests/fixtures/version-2/curves.csv")
+    assert {
+        series.name: [(run.seed, run.curve, run.diverged_at_step, run.episodes_cut_by_cap) for run in series.runs[SHOP]]
+        for series in scores.series
+    } == {
+        "dqn (shop 1.0)": [("0", {25_000: 4, 50_000: 10}, None, 2), ("1", {25_000: 8, 50_000: 2}, 30_000, 0)],
+        "dqn (shop 2.0)": [("0", {25_000: 12, 50_000: 30}, None, 0)],
+    }
