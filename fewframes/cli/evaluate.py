@@ -23,12 +23,9 @@ def command(
     from rich.console import Console
     from rich.progress import Progress
 
-    from fewframes.config.catalog import expand_home
-    from fewframes.config.names import printable
     from fewframes.config.resolve import parse_assignments
     from fewframes.evaluation.rescoring import evaluate
     from fewframes.launch.display import describe_score
-    from fewframes.runs.folder import RunFolder
 
     console = Console()
     with Progress(console=console, transient=True, disable=not console.is_interactive) as bar:
@@ -43,7 +40,6 @@ def command(
             out=out,
             on_progress=lambda steps, budget_steps: bar.update(task, completed=steps, total=budget_steps),
         )
-    trained_on = RunFolder(expand_home(run)).run_config().environment_release
-    if trained_on not in ("", row["environment_release"]):
-        print(f"The run trained on {printable(trained_on)}, and this score is on {row['environment_release']}.")
+    if release := row.get("other_release"):
+        print(f"This score is on {release}, which is not the release that the run trained on.")
     print(f"{describe_score(row).capitalize()}\nWritten to {row['path']}")

@@ -127,7 +127,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores a run again in this process, as `fewframes evaluate` does. Returns the row, with its file as `path`."""
     folder, out = RunFolder(expand_home(run)), None if out is None else expand_home(out)
-    first_config = folder.config()
+    first_config, trained_on = folder.config(), folder.run_config().environment_release
     policy = load_stored_policy(folder, plugins, imports, set or {}, seed, step)
     if out is not None and out.exists():
         raise InputError(f"{out} exists. Name a new file.")
@@ -145,7 +145,8 @@ def evaluate(
     settings = policy.settings.model_copy(update={"curve_eval_steps": policy.settings.eval_steps})
     with closing(Scorer(settings, ScoredPolicy.of(policy.agent).act, policy.in_own_process, policy.run_seed)) as scorer:
         row = scorer.score(policy.params, policy.step, lambda steps: on_progress(steps, settings.eval_steps))
-    row["environment_release"] = installed_release(settings.game)
+    if trained_on not in ("", scored_on := installed_release(settings.game)):
+        row["other_release"] = scored_on
     if out is None and not (folder.config_path.exists() and folder.config() == first_config):
         raise InputError(
             f"{folder.path} was moved, deleted or replaced during the evaluation, so nothing was written there. "

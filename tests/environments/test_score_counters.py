@@ -142,7 +142,7 @@ def test_a_plugins_environment_around_ales_goes_past_a_million(tmp_path):
     )
     environment = make_environment(tiny(game="Mine/Ram-v0", catalog=Catalog([tmp_path / "ram.py"]), torso="auto"))
     environment.reset(0)
-    assert three_dots(environment, environment._env.unwrapped.ale) == [999_990, 10, 10, 10]
+    assert three_dots(environment, environment.env.unwrapped.ale) == [999_990, 10, 10, 10]
 
 
 class NearlyAMillion(Atari):

@@ -60,10 +60,15 @@ def test_each_snapshot_is_its_own_and_is_scored_and_recorded(run, tmp_path):
         fewframes.evaluate(run.path, step=150)
 
 
+def test_a_score_on_another_release_of_the_game_names_it(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("fewframes.environments.CATCH_VERSION", "2")
+    assert fewframes.evaluate(run.path, out=tmp_path / "row.json")["other_release"] == "catch 2"
+
+
 def test_random_quantile_fractions_do_not_depend_on_the_batch():
     agent = make_agent(settings := tiny("iqn"), CATCH_SPEC)
     policy = Policy(
-        StoredPolicy(settings, agent, agent.policy_params(agent.init(jax.random.PRNGKey(0))), 0), CATCH_SPEC
+        StoredPolicy(settings, agent, agent.policy_params(agent.init(jax.random.PRNGKey(0))), 0, 0, False), CATCH_SPEC
     )
     observations = some_observations(policy)
     values = policy.q_values(observations)

@@ -129,9 +129,9 @@ def test_runs_that_recorded_no_modules_are_pooled_with_the_only_later_version(tm
     configs = dict([add_run(0), add_run(1, modules={"helper.py": "b" * 64})])
     with pytest.warns(UserWarning, match="did not record the modules"):
         assert len(fewframes.load_scores(tmp_path).series) == 1
-    assert set(name_series(configs).by_run.values()) == {"mine"}
+    assert set(name_series(configs, {}).by_run.values()) == {"mine"}
     configs |= [add_run(2, modules={"helper.py": "c" * 64})]
-    assert len(fewframes.load_scores(tmp_path).series) == len(set(name_series(configs).by_run.values())) == 3
+    assert len(fewframes.load_scores(tmp_path).series) == len(set(name_series(configs, {}).by_run.values())) == 3
 
 
 def test_a_module_that_the_plugin_puts_on_the_path_beats_the_one_beside_it(tmp_path, monkeypatch):
