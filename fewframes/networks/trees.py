@@ -27,7 +27,7 @@ def with_types_of(template: Any, tree: Any) -> Any:
     def restore(like: Any, array: Any) -> Any:
         if _is_key(like):
             return jax.random.wrap_key_data(array, impl=jax.random.key_impl(jnp.zeros((), like.dtype)))
-        return array.view(like.dtype) if array.dtype.kind == "V" else array
+        return array.view(like.dtype) if array.dtype.type is np.void else array
 
     return jax.tree.map(restore, template, tree)
 

@@ -13,6 +13,7 @@ import numpy as np
 from fewframes.host.xla import ALIGNMENT_BYTES
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
+from fewframes.networks.trees import with_keys_as_numbers, with_types_of
 
 
 def _padded_bytes(leaf: Any) -> int:
@@ -24,7 +25,7 @@ def publish(job: Job, shared: SharedState, params: Any, updates: int) -> None:
     with shared.locked() as counts:
         held = {counts.published_slot, *(shared.nodes[name].params_slot for name in job.actor_names)}
     slot = next(slot for slot in count() if slot not in held)
-    arrays = [np.ascontiguousarray(array) for array in jax.device_get(jax.tree.leaves(params))]
+    arrays = [np.ascontiguousarray(array) for array in jax.device_get(jax.tree.leaves(with_keys_as_numbers(params)))]
     file, offset = job.shared_files["params"], slot * sum(map(_padded_bytes, arrays))
     for array in arrays:
         file.write_at(offset, array.reshape(-1).view(np.uint8).data)
@@ -38,7 +39,8 @@ class Subscriber:
 
     def __init__(self, job: Job, shared: SharedState, node: NodeState, template: Any) -> None:
         self._file, self._shared, self._node = job.shared_files["params"], shared, node
-        self._leaves, self._structure = jax.tree.flatten(template)
+        self._template = template
+        self._leaves, self._structure = jax.tree.flatten(jax.eval_shape(with_keys_as_numbers, template))
         self._views: dict[int, list[np.ndarray]] = {}
 
     def fetch(self) -> tuple[Any, int]:
@@ -53,4 +55,5 @@ class Subscriber:
                 np.ndarray(leaf.shape, leaf.dtype, data, offset)
                 for leaf, offset in zip(self._leaves, offsets[:-1], strict=True)
             ]
-        return jax.tree.unflatten(self._structure, jax.device_put(self._views[slot])), updates
+        params = jax.tree.unflatten(self._structure, jax.device_put(self._views[slot]))
+        return with_types_of(self._template, params), updates

@@ -52,7 +52,7 @@ def odd_agent(settings, spec):
         init=init,
         update=update,
         policy_params=lambda state: state,
-        act=lambda params, key, observation: (params["count"] + prior[1]).astype(jnp.int32) % spec.num_actions,
+        act=lambda params, key, observation: (4 * params["total"] + prior[1]).astype(jnp.int32) % spec.num_actions,
         replay=Transitions(1, 0.99),
     )
 
