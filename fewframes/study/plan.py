@@ -106,11 +106,15 @@ class Plan:
             lines += [f"Warning: {warning}" for warning in setting_warnings(series.settings, self.study.catalog)]
         return list(dict.fromkeys(lines))
 
-    def check_platform(self, platform: str) -> None:
-        """Refuses new series in a precision that it lacks, and Launchpad runs that would open a port here."""
+    def check_precisions(self, platform: str) -> None:
+        """Refuses new series in a precision that the platform lacks."""
         for series in self.unfinished_series():
             if not any(self.folder.started_keys(series.name)):
                 check_precision(series.settings.precision, platform)
+
+    def check_platform(self, platform: str) -> None:
+        """Refuses what `check_precisions` does, and Launchpad runs that would open a port here."""
+        self.check_precisions(platform)
         to_train = {key.series for key in self.unfinished if not self.folder.run(key).policy_path.exists()}
         kinds = [series.settings for series in self.unfinished_series() if series.name in to_train]
         for settings in {(kind.runtime, kind.isolate): kind for kind in kinds}.values():

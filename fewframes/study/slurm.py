@@ -81,6 +81,7 @@ def prepare(plan: Plan, request: Request) -> Submission:
     series = plan.unfinished_series()
     check_can_stack(series, request.stack)
     shape = _task_shape(series, request)
+    plan.check_precisions("gpu" if shape.gpus else "tpu" if series[0].settings.device == "tpu" else "cpu")
     shards = min(request.tasks or math.ceil(len(plan.keys) / shape.jobs / shape.stack_size), limit, len(plan.keys))
     shard_of, keys_by_task = assign_shards(plan.study.grid, shards), defaultdict(list)
     for key in plan.unfinished:

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from fewframes.config.errors import InputError
 from fewframes.host.machine import Machine
 from fewframes.runs.folder import RunFolder
 from fewframes.study.file import load_study
@@ -164,3 +165,8 @@ def test_without_a_gpu_or_with_launchpad_runs_a_task_has_one_run(tmp_path):
     launchpad = str(write_study(tmp_path, seeds=range(5), rest='runtime = "launchpad"'))
     for (sbatch, options), tasks in ((prepared(tmp_path), "0-909"), (prepared(tmp_path, launchpad, gpus=1), "0-4")):
         assert (sbatch["array"], options["jobs"]) == (tasks, "1")
+
+
+def test_a_precision_that_every_task_would_refuse_is_refused_before_submitting(tmp_path):
+    with pytest.raises(InputError, match="needs a TPU"):
+        prepared(tmp_path, str(write_study(tmp_path, rest='[set]\nprecision = "bfloat16"')), gpus=1)
