@@ -175,8 +175,9 @@ def _measure(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> Gener
     try:
         return (yield from watch_pace(runs, partial(_progress, probe.phase)))
     finally:
-        runs[0].process.terminate()
-        runs[0].process.communicate()
+        with runs[0].process as process:  # Which closes its pipe, unless its end has been read already.
+            process.terminate()
+            process.wait()
 
 
 def watch_pace(runs: list[RunProcess], progress: Callable[[Status], int]) -> Generator[None, None, Pace]:
