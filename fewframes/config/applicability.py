@@ -19,6 +19,11 @@ def _neutral_values(game: str) -> dict[str, Any]:
     return _ALE_ONLY if game == CATCH else {}
 
 
+def idle_settings(game: str) -> set[str]:
+    """The settings that do nothing on that game. Catch has no lives or no-op starts, but takes its regime's values."""
+    return set(_NOT_IN_GYMNASIUM if game == CATCH else _neutral_values(game))
+
+
 def environment_defaults(game: str) -> dict[str, Any]:
     """What replaces the Atari values of a regime and of a built-in algorithm, so that config.json tells the truth."""
     if not is_gymnasium_id(game):

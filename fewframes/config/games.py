@@ -95,7 +95,7 @@ def is_gymnasium_id(game: str) -> bool:
 
 
 def _bare(name: str) -> str:
-    name = re.sub(r"^(ale[/:]|atari[_/])|(noframeskip|deterministic)?(-v\d+)?$", "", name.strip().lower())
+    name = re.sub(r"^(ale[/:]|atari[_/])|(noframeskip|deterministic)?(-v[0345])?$", "", name.strip().lower())
     return re.sub(r"[^a-z0-9]", "", name)
 
 
@@ -105,7 +105,12 @@ def _games_by_bare_name() -> dict[str, str]:
 
 
 def find_game(name: str) -> str | None:
-    """The ALE id for any usual spelling (`Ms. Pac-Man`, `ALE/MsPacman-v5`), or None."""
+    """The ALE id for any usual spelling (`Ms. Pac-Man`, `ALE/MsPacman-v5`), or None.
+
+    An id that ALE never had is another game's: `Breakout-v1` may be MinAtar's, and `Blackjack-v0` is Gym's card game.
+    """
+    if name.strip().lower() == "blackjack-v0":
+        return None
     return _games_by_bare_name().get(_bare(name))
 
 

@@ -57,7 +57,12 @@ def resolve(
 
 def preset_of(settings: Settings, catalog: Catalog | None = None) -> Settings:
     """The settings that the same algorithm, game and regime have when the user changes nothing."""
-    return _resolve(settings.algorithm, settings.game, settings.regime, {}, catalog or Catalog(), {})
+    return preset_for(settings.algorithm, settings.game, settings.regime, catalog)
+
+
+def preset_for(algorithm: str, game: str, regime: str, catalog: Catalog | None = None) -> Settings:
+    """The same by names. The game need not be registered."""
+    return _resolve(algorithm, game, regime, {}, catalog or Catalog(), {})
 
 
 def _resolve(

@@ -54,7 +54,8 @@ class ConstantActionUnbeaten(Statement):
     def __str__(self) -> str:
         clauses = (f"{listed(names, 8)} on {game}" for game, names in self.names_by_game.items())
         return (
-            "Beating random play is not learning. These beat it, but do no better than repeating one action: "
+            "A score above random play's need not be learning. These means are above it, but not above the score of "
+            "repeating one action: "
             f"{'; '.join(clauses)}."
         )
 

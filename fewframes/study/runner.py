@@ -28,7 +28,7 @@ from fewframes.study.stacking import Stacker, can_stack
 _POLL_SECONDS = 0.1
 _RECHECK_SECONDS = 1.0
 _REFUSED = 2
-_NOT_RETRIED = "It is not tried again, since replacing the seeds that diverge would flatter an agent."
+_NOT_RETRIED = "It is not tried again, since that would flatter its agent. It counts at random play's score."
 
 
 @dataclass

@@ -8,6 +8,7 @@ from fewframes.config.wording import counted, format_bytes, format_duration
 from fewframes.host.footprint import shortage_warning
 from fewframes.host.machine import Machine
 from fewframes.host.shortages import check_disk, check_memory, disk_room_bytes
+from fewframes.runs.record import read_run
 from fewframes.study.packing import Packing
 from fewframes.study.plan import Plan
 from fewframes.study.runner import Outcome
@@ -133,7 +134,8 @@ def closing(plan: Plan, outcome: Outcome) -> str:
         lines += [f"  {key}", textwrap.indent(reason, "    ")]
         if (log_path := plan.folder.log_path(key)).exists():
             lines.append(f"    Its output is in {log_path}")
-    if outcome.finished < len(plan.keys):
+    diverged = sum(plan.has_diverged(key, read_run(plan.folder.run(key))) for key in outcome.failures)
+    if outcome.finished + diverged < len(plan.keys):
         lines.append("Run the same command again to go on.")
     else:
         lines.append(f"Compare them with: fewframes report {shlex.quote(str(plan.folder.path))} --out report")

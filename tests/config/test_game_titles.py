@@ -23,3 +23,8 @@ from fewframes.config.resolve import resolve
 def test_a_title_names_its_game_in_files_and_in_training(title, game):
     assert find_game(title) == game
     assert resolve("dqn", title, runtime="embedded").game == game
+
+
+@pytest.mark.parametrize("name", ["Breakout-v1", "SpaceInvaders-v2", "Blackjack-v0"])
+def test_an_id_that_ale_never_had_is_no_atari_game(name):
+    assert find_game(name) is None

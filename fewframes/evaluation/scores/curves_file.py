@@ -32,7 +32,7 @@ from fewframes.evaluation.scores.grids import read_grids
 from fewframes.evaluation.scores.names import grouped
 from fewframes.evaluation.scores.private_paths import crc32, without_folders
 from fewframes.evaluation.scores.releases import may_be_one_release
-from fewframes.evaluation.scores.run_folders import fate_of
+from fewframes.evaluation.scores.run_folders import departures_from_preset, fate_of
 from fewframes.evaluation.scores.series import Divergence, Run, Scores, Series
 
 _FORMAT = 2  # In format 1, a run that diverged has no rows, or those of a later start.
@@ -284,6 +284,7 @@ def _rebuild(shown: str, points: list[_Point]) -> CurvesFile:
         if not series.from_file:  # As in a run's folder, a setting that came later has the value of older runs.
             later = {key: value for key, value in OLDER_RUNS.items() if ROLES[key].splits_series}
             series.settings |= {key: value for key, value in later.items() if key not in series.settings}
+            series.changes = departures_from_preset(series.settings, own[0].game)  # A preset may have changed since.
         for run in grouped(own, lambda point: point.run):
             curve = {point.step: _from_hex(point.exact_score) for point in run if point.step is not None}
             facts = _RunRecord.model_validate(run[0].fewframes_record)

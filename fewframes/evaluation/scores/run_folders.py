@@ -3,13 +3,13 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from fewframes.config.errors import InputError
-from fewframes.config.resolve import preset_of
+from fewframes.config.resolve import preset_for
 from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import counted, listed
@@ -251,7 +251,7 @@ def _series(members: list[_Found], scores: Scores) -> Series:
         budget_steps=settings.steps,
         protocol={SCORE_RULE: FINAL_EVALUATION} | {key: getattr(settings, key) for key in PROTOCOL},
         settings=dict(config.series_definition),
-        changes={} if config.plugins else _changes(settings),
+        changes=departures_from_preset(config.series_definition, settings.game),
         from_file=False,
         budget_suffix=min(member.budget_suffix for member in members),
     )
@@ -273,10 +273,13 @@ def _series(members: list[_Found], scores: Scores) -> Series:
     return series
 
 
-def _changes(settings: Settings) -> dict[str, Any]:
+def departures_from_preset(definition: Mapping[str, Any], game: str) -> dict[str, Any]:
+    """The settings of a built-in algorithm's series that today's preset on that game has otherwise."""
+    if "plugins" in definition:
+        return {}
     try:
-        preset = preset_of(settings).flat()
-    except InputError:  # An algorithm or an environment that is not known here.
+        preset = preset_for(definition["algorithm"], game, definition["regime"]).flat()
+    except InputError:  # An algorithm or a regime that is not known here.
         return {}
     shown_elsewhere = ("steps", "runtime", "actors")
-    return {k: v for k, v in settings.series_settings().items() if v != preset.get(k) and k not in shown_elsewhere}
+    return {key: value for key, value in definition.items() if value != preset.get(key) and key not in shown_elsewhere}

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from fewframes.config.applicability import environment_defaults
+from fewframes.config.applicability import idle_settings
 from fewframes.config.games import MINATAR_IDS
 from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.config.warnings import NEEDS
@@ -91,7 +91,7 @@ def _in_effect(series: Series, everyone: list[Series]) -> dict[str, Any]:
     idle -= _given_to_plugin(series, everyone)
     if settings.target_ema_rate:
         idle.add("target_period_updates")
-    idle |= set.intersection(*(set(environment_defaults(game)) for game in series.runs)) - {"torso", "sticky_actions"}
+    idle |= set.intersection(*map(idle_settings, series.runs)) - {"sticky_actions"}
     in_effect = {key: value for key, value in series.settings.items() if key not in (*idle, *_NOT_LISTED)}
     if in_effect.get("torso") == "auto" and set(series.runs) <= set(MINATAR_IDS):
         in_effect["torso"] = "one 3x3 convolution"

@@ -247,3 +247,11 @@ def test_a_long_list_fits_a_spreadsheets_cells(inputs, tmp_path):
     scores.left_out += [(f"study/seed-{seed}", "stopped at 5,000 of 100,000 steps") for seed in range(3_000)]
     assert max(len(cell) for row in csv.reader(io.StringIO(curves_csv(scores))) for cell in row) < 32_767
     assert reread(scores, tmp_path).left_out == scores.left_out
+
+
+def test_it_is_held_to_todays_presets_as_its_runs_are(tmp_path):
+    write_run(tmp_path / "run", "c51", "MinAtar/Breakout-v0", 0, 5, regime="minatar-1m", v_max=100)
+    scores = read(tmp_path / "run")
+    departures, scores.series[0].changes = scores.series[0].changes, {}  # As when that support was the preset's.
+    (series,) = read_text(tmp_path, curves_csv(scores), "curves.csv").series
+    assert series.changes == departures == {"v_min": "symmetric", "v_max": 100}

@@ -89,6 +89,12 @@ def test_minatar_has_its_own_citation_and_none_of_ataris_settings(tmp_path):
     assert not re.search("4 frames|no-op|DQN Zoo|life loss", text, re.IGNORECASE)
 
 
+def test_catch_lists_none_of_ataris_settings_either(tmp_path):
+    write_series(tmp_path, "dqn", 0.5, games=["catch"], seeds=[0])
+    table = settings_table(*show(read(tmp_path))).markdown
+    assert "Batch size" in table and not re.search("no-op|life loss", table, re.IGNORECASE)
+
+
 @pytest.mark.parametrize(
     ("game", "regime", "expected"), [(BREAKOUT, "minatar-20k", "0.1."), ("pong", "100k", "0.25, and")]
 )
