@@ -42,4 +42,9 @@ def command(
         )
     if release := row.get("other_release"):
         print(f"This score is on {release}, which is not the release that the run trained on.")
+    if "recorded_mean_return" in row:
+        print(
+            f"The run recorded {row['recorded_mean_return']:,g} for these same episodes. If its environment reads "
+            "files, give this command in the folder that you trained from. Another machine can change a score too."
+        )
     print(f"{describe_score(row).capitalize()}\nWritten to {row['path']}")

@@ -1,16 +1,21 @@
 """Where each of the user's environments comes from, so that another process can register it too."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol
 
-from fewframes.config.global_generators import GlobalGenerators
+from fewframes.config.process_state import ProcessState
 
 # What a module draws as it is imported, such as a maze, must be the same in every process.
 IMPORT_SEED = 0
 
 
 class Origin(Protocol):
+    @property
+    def name(self) -> str: ...
+
     def load(self) -> object:
         """Runs the code that registers the environment."""
 
@@ -19,12 +24,27 @@ class Origin(Protocol):
 class Package:
     """The origin of an environment that was named as `module:Id`."""
 
-    module: str
+    name: str
 
     def load(self) -> object:
-        with GlobalGenerators(IMPORT_SEED):
-            return import_module(self.module)
+        with importing(self):
+            return import_module(self.name)
 
 
 # By id. Gymnasium's registry lasts as long as the process, and so must this. Its own ids and MinAtar's are not here.
 ORIGINS: dict[str, Origin] = {}
+_folders_after_import: dict[str, str] = {}
+
+
+@contextmanager
+def importing(origin: Origin) -> Iterator[None]:
+    with ProcessState(IMPORT_SEED) as state:
+        yield
+    if state.folder:
+        _folders_after_import[origin.name] = state.folder
+
+
+def state_for(game: str, seed: int) -> ProcessState:
+    """What an instance of the game starts with. If its code changed folder on import, it works in that one."""
+    origin = ORIGINS.get(game)
+    return ProcessState(seed, _folders_after_import.get(origin.name) if origin else None)

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 from fewframes.config.algorithms import Algorithm
 from fewframes.config.errors import InputError
 from fewframes.config.games import MINATAR_IDS, find_game
-from fewframes.config.global_generators import GlobalGenerators
 from fewframes.config.imports import without_tensorflow
-from fewframes.config.origins import IMPORT_SEED, ORIGINS
+from fewframes.config.origins import ORIGINS, importing
 from fewframes.config.sibling_modules import Sibling, find_siblings, make_importable
 
 _being_imported: set[Path] = set()
@@ -58,9 +57,14 @@ class PluginSource:
     source: bytes
     siblings: dict[str, Sibling]
 
+    @property
+    def name(self) -> str:
+        return str(self.plugin.path)
+
     def load(self) -> ModuleType:
         make_importable(self.siblings)
-        return _execute(self.plugin, self.source)
+        with importing(self):
+            return _execute(self.plugin, self.source)
 
 
 class LoadedPlugin(NamedTuple):
@@ -127,7 +131,7 @@ def _execute(plugin: Plugin, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module
     _being_imported.add(plugin.path)
     try:
-        with without_tensorflow(), GlobalGenerators(IMPORT_SEED), warnings.catch_warnings():
+        with without_tensorflow(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Overriding environment")  # A process may import a plugin twice.
             exec(compile(source, plugin.path, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:

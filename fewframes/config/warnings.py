@@ -58,6 +58,11 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
         )
     if settings.game in REFERENCE_SCORES and (settings.ale_mode, settings.ale_difficulty) != ("default", "default"):
         yield "the human and random scores that normalize this game's are those of its default mode and difficulty."
+    if settings.target_period_updates > settings.total_updates and not any(row.agent for row in lineage):
+        yield (
+            f"the target network is never updated: the run has {settings.total_updates:,} updates. "
+            f"Lower target_period_updates from {settings.target_period_updates:,}."
+        )
     yield from _schedule_warnings(settings)
     if any(row.has_functions for row in lineage):
         return  # A plugin's code may read any setting.
@@ -75,11 +80,6 @@ def _schedule_warnings(settings: Settings) -> Iterator[str]:
         yield (
             f"the run ends at epsilon {last_epsilon:.2g}, before its decay to {settings.epsilon_end:g} is over. "
             f"Lower epsilon_decay_steps from {settings.epsilon_decay_steps:,}."
-        )
-    if settings.target_period_updates > settings.total_updates:
-        yield (
-            f"the target network is never updated: the run has {settings.total_updates:,} updates. "
-            f"Lower target_period_updates from {settings.target_period_updates:,}."
         )
     period = settings.reset_period_updates
     if period and not settings.reset_updates:

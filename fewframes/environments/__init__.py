@@ -25,15 +25,15 @@ _builtin_specs: dict[tuple[str, bool], EnvSpec] = {}
 
 
 def make_environment(
-    settings: Settings, *, run_seed: int | None = None, in_own_process: bool = False, for_video: bool = False
+    settings: Settings, *, run_seed: int | None = None, apart: bool = False, for_video: bool = False
 ) -> Environment:
     """The run's environment, for the caller to close. One of the user's own must have been registered.
 
     Args:
         run_seed: Seeds what a user's environment draws as it is made, if not `settings.seed`.
-        in_own_process: What `needs_own_process` says, for any instance but the one that a process trains on.
+        apart: Gives a user's environment a process of its own. Only the instance that trains goes without.
     """
-    if in_own_process:
+    if apart and is_users_own(settings.game):
         from fewframes.environments.own_process import EnvironmentInOwnProcess
 
         return EnvironmentInOwnProcess(settings, run_seed, for_video)
@@ -113,13 +113,9 @@ def check_environment(settings: Settings) -> list[str]:
     return list(notices(settings, findings_of(settings)))
 
 
-def needs_own_process(settings: Settings) -> bool:
-    """Whether the environment's instances were not shown to be independent."""
-    if settings.game not in ORIGINS:
-        return False
-    from fewframes.environments.contract import Instances, findings_of
-
-    return findings_of(settings).instances is not Instances.INDEPENDENT
+def is_users_own(game: str) -> bool:
+    """Whether a plugin or a package defines the game. No trial could show that its instances leave each other alone."""
+    return game in ORIGINS
 
 
 def installed_packages(game: str) -> dict[str, str]:

@@ -28,12 +28,10 @@ _SETTINGS = (
 class AgentView(gymnasium.Env[np.ndarray, Any]):
     """Observations are preprocessed and stacked, with channels first. Rewards are raw, and a lost life ends nothing."""
 
-    def __init__(self, settings: Settings, render_mode: str | None = None, *, in_own_process: bool = False) -> None:
+    def __init__(self, settings: Settings, render_mode: str | None = None) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode is None or 'rgb_array', not {render_mode!r}.")
-        self._environment = environments.make_environment(
-            settings, in_own_process=in_own_process, for_video=render_mode is not None
-        )
+        self._environment = environments.make_environment(settings, apart=True, for_video=render_mode is not None)
         self._episode: Episode | None = None
         spec = self._environment.spec
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": self._environment.steps_per_second}
@@ -84,4 +82,4 @@ def make_environment(
     implied = environments.implied_settings([typed_game], regime, settings, catalog)
     # Every algorithm sees the same environment.
     resolved = resolve("dqn", game, regime=regime, overrides=settings, catalog=catalog, implied=implied)
-    return AgentView(resolved, render_mode, in_own_process=environments.needs_own_process(resolved))
+    return AgentView(resolved, render_mode)

@@ -6,10 +6,9 @@ from fewframes.config.games import MINATAR_IDS, is_gymnasium_id
 from fewframes.config.origins import ORIGINS
 from fewframes.config.settings import Settings
 from fewframes.environments.description import Description, describe
-from fewframes.environments.trial import Findings, Instances, try_here, try_in_own_process
+from fewframes.environments.trial import Findings, try_here, try_in_own_process
 
 _SLIVER = 1 / 8  # Of the bound that observations are divided by.
-_APART = "So it is evaluated in a process of its own, one episode at a time."
 _trials: dict[tuple[Description, int], Findings] = {}
 
 
@@ -17,7 +16,7 @@ def findings_of(settings: Settings) -> Findings:
     """Raises InputError for an environment whose scores would be wrong. Each is tried once in a process."""
     game = settings.game
     if not is_gymnasium_id(game) or game in MINATAR_IDS:
-        return Findings(Instances.INDEPENDENT)
+        return Findings()
     if (key := (describe(game), settings.max_episode_frames)) not in _trials:
         _trials[key] = try_in_own_process(settings) if game in ORIGINS else try_here(settings)
     return _trials[key]
@@ -25,12 +24,10 @@ def findings_of(settings: Settings) -> Findings:
 
 def notices(settings: Settings, findings: Findings) -> Iterator[str]:
     game = settings.game
-    if findings.instances is Instances.SHARED:
-        yield f"Two instances of {game} disturb each other in one process. {_APART}"
-    if findings.instances is Instances.UNREPEATABLE:
+    if findings.fails_to_repeat:
         yield (
-            f"{game} plays differently with the same seed and actions, so its runs may not repeat, and what it "
-            f"remembers from training is not there in evaluation. {_APART}"
+            f"{game} plays differently with the same seed and actions. If it remembers earlier episodes, note that "
+            "each evaluation gets a new instance. If it has a generator that was not seeded, its runs will not repeat."
         )
     if findings.gives_action_mask:
         yield f"{game} gives an action mask, which is not used: the agent may take any action."

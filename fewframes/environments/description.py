@@ -7,8 +7,7 @@ import gymnasium
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.games import built_in_package
-from fewframes.config.global_generators import GlobalGenerators
-from fewframes.config.origins import IMPORT_SEED, ORIGINS
+from fewframes.config.origins import IMPORT_SEED, ORIGINS, state_for
 from fewframes.environments.gymnasium_adapter import close_gymnasium, make_gymnasium, spec_of
 from fewframes.environments.releases import defining_packages
 from fewframes.environments.wrappers import time_limit_steps
@@ -28,7 +27,7 @@ _known: dict[str, Description] = {}
 def describe(game: str) -> Description:
     """Makes the environment once for each registration, since a simulator may be slow to start."""
     if game not in _known or _known[game].registration is not gymnasium.registry.get(game):
-        with GlobalGenerators(IMPORT_SEED):
+        with state_for(game, IMPORT_SEED):
             env = make_gymnasium(game)
             close_gymnasium(env, game)
         if origin := ORIGINS.get(game):

@@ -14,11 +14,12 @@ from gymnasium.envs.registration import load_env_creator
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import NAME_A_PLUGIN, EnvironmentFailedError, InputError, quoted
 from fewframes.config.games import MINATAR_IDS, MINATAR_STICKY_PROBABILITY
-from fewframes.config.global_generators import GlobalGenerators
-from fewframes.config.origins import ORIGINS
+from fewframes.config.origins import ORIGINS, state_for
+from fewframes.config.process_state import ProcessState
 from fewframes.config.settings import Settings
 from fewframes.environments import minatar_ids
 from fewframes.environments.environment import End, Step, scaled_spec
+from fewframes.environments.private_generators import seed_private_generators
 from fewframes.environments.spaces import ObservationFormat, list_actions
 from fewframes.environments.wrappers import layers, refuse_misleading_wrappers
 
@@ -29,11 +30,11 @@ _SEEDS = 2**31  # Some environments hand their seed to a generator that takes no
 class GymnasiumAdapter:
     def __init__(self, settings: Settings, *, run_seed: int | None = None, for_video: bool = False) -> None:
         self._game, self._max_steps = settings.game, settings.max_episode_frames
-        self._generators: AbstractContextManager[None] = nullcontext()  # Gymnasium's and MinAtar's draw from none.
+        self._state: AbstractContextManager[Any] = nullcontext()  # Gymnasium's and MinAtar's touch nothing shared.
         if settings.game in ORIGINS:
             # All of a run's instances are made from one seed, so that training and evaluation get the same maze.
-            self._generators = GlobalGenerators(settings.seed if run_seed is None else run_seed)
-        with self._generators:
+            self._state = state_for(settings.game, settings.seed if run_seed is None else run_seed)
+        with self._state:
             self.env = make_gymnasium(settings.game, settings.sticky_actions, for_video)
         self._actions = list_actions(self.env.action_space, settings.game)
         self._format = ObservationFormat(self.env.observation_space, settings.game)
@@ -45,7 +46,7 @@ class GymnasiumAdapter:
         self._steps = 0
         try:
             self._seed_other_generators(seed)
-            with self._generators:
+            with self._state:
                 observation, info = self.env.reset(seed=seed % _SEEDS)
             self._frame = self._format.convert(observation)
         except (Exception, SystemExit) as error:
@@ -56,7 +57,7 @@ class GymnasiumAdapter:
     def step(self, action: int) -> Step:
         self._steps += 1
         try:
-            with self._generators:
+            with self._state:
                 # A copy, since an environment may change the array that it is given.
                 observation, raw_reward, terminated, truncated, _ = self.env.step(copy(self._actions[action]))
             self._frame, reward = self._format.convert(observation), _as_number(raw_reward)
@@ -73,30 +74,33 @@ class GymnasiumAdapter:
         if self.env.render_mode != "rgb_array":
             return self._draw_observation()
         try:
-            picture = np.asarray(self.env.render())
+            with self._state:
+                picture = np.asarray(self.env.render())
         except (Exception, SystemExit) as error:
             raise self._failed("render", error) from error
         return np.round(picture * 255 if picture.dtype.kind == "f" and picture.max() <= 1 else picture).astype(np.uint8)
 
     def close(self) -> None:
-        close_gymnasium(self.env, self._game)
+        with self._state:
+            close_gymnasium(self.env, self._game)
 
     def _seed_other_generators(self, seed: int) -> None:
         """All that a user's environment may draw from, even if its `reset` does nothing with the seed."""
-        if isinstance(self._generators, GlobalGenerators):
-            global_seed, own_seed, space_seed = map(int, np.random.SeedSequence(seed).generate_state(3))
-            self._generators.seed(global_seed)
-            bare = self.env.unwrapped
-            bare.np_random = np.random.default_rng(own_seed)
-            for offset, name in enumerate(("observation_space", "action_space")):
-                if space := getattr(bare, name, None):
-                    space.seed(space_seed + offset)
+        if isinstance(self._state, ProcessState):
+            global_seed, private_seed = map(int, np.random.SeedSequence(seed).generate_state(2, np.uint64))
+            self._state.seed(global_seed)
+            seed_private_generators(self.env, private_seed)
 
     def _draw_observation(self) -> np.ndarray:
-        """What the agent sees: three channels as colours, and any other number as the shade of the brightest."""
+        """What the agent sees: three channels as colours, and any other number as the shade of the brightest.
+
+        A vector fills a square row by row, with grey for 0.
+        """
+        planes = self._frame / self.spec.observation_scale
         if not self.spec.is_image:
-            raise InputError(f"{self._game} has no picture to record. Give it the render mode rgb_array.")
-        planes = np.clip(self._frame / self.spec.observation_scale, 0, 1)
+            side = math.ceil(math.sqrt(planes.size))
+            planes = np.pad(0.5 + np.tanh(planes) / 2, (0, side**2 - planes.size)).reshape(1, side, side)
+        planes = np.clip(planes, 0, 1)
         if len(planes) != 3:
             shades = np.linspace(1, 0.3, len(planes))[:, None, None]
             planes = (planes * shades).max(axis=0, keepdims=True).repeat(3, axis=0)

@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
 
@@ -18,7 +19,7 @@ def defining_packages(game: str, env: gymnasium.Env, origin: Origin) -> dict[str
     """Those that register or supply it or its wrappers. Gymnasium counts only for a bare environment of its own."""
     modules = {type(layer).__module__ for layer in layers(env)} | {_entry_module(gymnasium.registry[game])}
     if isinstance(origin, Package):
-        modules.add(origin.module)
+        modules.add(origin.name)
     names = {_top_level(module) for module in modules}
     if isinstance(origin, PluginSource):
         # A plugin may make another package's environment, and leave no class of that package among the layers.
@@ -29,7 +30,7 @@ def defining_packages(game: str, env: gymnasium.Env, origin: Origin) -> dict[str
         names.discard("gymnasium")
     names = {name for name in names if not name.startswith("fewframes")} - sys.stdlib_module_names
     distributions = packages_distributions() if names else {}
-    return dict(sorted(_release(name, distributions.get(name, [name])[0], modules) for name in names))
+    return dict(sorted(_release(name, distributions.get(name, [name])[0]) for name in names))
 
 
 def _top_level(module: str) -> str:
@@ -45,12 +46,13 @@ def _entry_module(spec: gymnasium.envs.registration.EnvSpec) -> str:
     )
 
 
-def _release(package: str, distribution: str, modules: set[str]) -> tuple[str, str]:
-    """The installed version, or else `__version__`, or else a hash of the package's modules among `modules`."""
+def _release(package: str, distribution: str) -> tuple[str, str]:
+    """The installed version, or else `__version__`, or else a hash of all the package's Python files."""
     with suppress(PackageNotFoundError):
         return distribution.lower().replace("_", "-"), version(distribution)
-    if stated := getattr(sys.modules.get(package), "__version__", None):
+    module = import_module(package)
+    if stated := getattr(module, "__version__", None):
         return package, str(stated)
-    own = sorted({package, *(module for module in modules if _top_level(module) == package)})
-    files = filter(None, (getattr(sys.modules.get(module), "__file__", None) for module in own))
-    return package, hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()[:8]
+    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+    sources = (file.read_bytes() for file in files or [Path(str(module.__file__))])
+    return package, hashlib.sha256(b"".join(sources)).hexdigest()[:8]

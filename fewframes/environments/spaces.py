@@ -87,5 +87,6 @@ def _flat_size(space: spaces.Space, game: str) -> int:
     except (NotImplementedError, ValueError):
         raise InputError(
             f"Gymnasium cannot flatten the observations of {game}, {space}. "
-            "In a plugin, register it with a gymnasium.ObservationWrapper that gives an array."
+            "In a plugin, register it with a gymnasium.ObservationWrapper that gives an array, such as MiniGrid's "
+            "ImgObsWrapper."
         ) from None

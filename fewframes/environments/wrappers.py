@@ -39,8 +39,16 @@ def time_limit_steps(env: gymnasium.Env) -> int | None:
     return min(limits, default=None)
 
 
+def _with_those_held(env: gymnasium.Env) -> list[gymnasium.Env]:
+    """Its layers, and any environment that one of them keeps as an attribute in place of wrapping it."""
+    found = [env]
+    for holder in found:
+        found += [held for held in vars(holder).values() if isinstance(held, gymnasium.Env) and held not in found]
+    return found
+
+
 def refuse_misleading_wrappers(env: gymnasium.Env, game: str) -> None:
-    for layer in layers(env):
+    for layer in _with_those_held(env):
         for name in (kind.__name__ for kind in type(layer).__mro__):
             if name in _REFUSED:
                 harm, remedy = _REFUSED[name]

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from fewframes.config.games import Baselines
 from fewframes.config.settings import Settings
-from fewframes.environments import exact_spec, make_environment, needs_own_process
+from fewframes.environments import exact_spec, make_environment
 from fewframes.environments.environment import Environment
 from fewframes.evaluation.episodes import EvaluationEpisode
 
@@ -33,7 +33,7 @@ def mean_return_without_learning(
 
 def measure_baselines(settings: Settings, budget_steps: int) -> Baselines:
     def measure(action: int | None) -> float:
-        with closing(make_environment(settings, in_own_process=needs_own_process(settings))) as environment:
+        with closing(make_environment(settings, apart=True)) as environment:
             return mean_return_without_learning(environment, settings.seed, budget_steps, action)
 
     return Baselines(measure(None), max(map(measure, range(exact_spec(settings).num_actions))))

@@ -12,7 +12,7 @@ from fewframes.actors.policy import BatchedAct, batched
 from fewframes.agents.agent import Agent
 from fewframes.config.games import human_normalized, is_gymnasium_id
 from fewframes.config.settings import Settings
-from fewframes.environments import make_environment, needs_own_process
+from fewframes.environments import is_users_own, make_environment
 from fewframes.evaluation.baselines import mean_return_without_learning
 from fewframes.evaluation.episodes import EpisodeRunner
 from fewframes.networks.trees import from_arrays
@@ -42,11 +42,9 @@ class ScoredPolicy(NamedTuple):
 class Scorer:
     """Scores a policy under the settings' protocol, as a row of evaluation.jsonl. Close it after use."""
 
-    def __init__(
-        self, settings: Settings, act: BatchedAct, in_own_process: bool = False, run_seed: int | None = None
-    ) -> None:
-        self._settings, self._in_own_process = settings, in_own_process
-        self._make_environment = partial(make_environment, settings, run_seed=run_seed, in_own_process=in_own_process)
+    def __init__(self, settings: Settings, act: BatchedAct, run_seed: int | None = None) -> None:
+        self._settings, self._in_own_process = settings, is_users_own(settings.game)
+        self._make_environment = partial(make_environment, settings, run_seed=run_seed, apart=True)
         self._runner = EpisodeRunner(self._make_environment, act)
 
     def close(self) -> None:
@@ -103,16 +101,10 @@ class Scorer:
         return row
 
 
-def evaluates_in_own_process(folder: RunFolder, settings: Settings) -> bool:
-    """As the run recorded when it began. If it did not, the environment is tried now."""
-    recorded = folder.run_config().evaluates_in_own_process if folder.config_path.exists() else None
-    return needs_own_process(settings) if recorded is None else recorded
-
-
 class Evaluator:
     def __init__(self, settings: Settings, folder: RunFolder, policy: ScoredPolicy, start_step: int | None) -> None:
         self._folder, self._snapshots = folder, Snapshots(folder, settings)
-        self._scorer, self._load = Scorer(settings, policy.act, evaluates_in_own_process(folder, settings)), policy.load
+        self._scorer, self._load = Scorer(settings, policy.act), policy.load
         scored = {row["step"] for row in folder.evaluation_rows()}
         self.unscored_steps = deque(
             step

@@ -27,7 +27,7 @@ class Policy:
     """
 
     def __init__(self, stored: StoredPolicy, spec: EnvSpec) -> None:
-        self.settings, agent, self.params, self.step, _, self._in_own_process = stored
+        self.settings, agent, self.params, self.step, _ = stored
         self.spec = spec
         self._act = ScoredPolicy.of(agent).act
         self._q_values = _one_key_each(agent.q_values) if agent.q_values else None
@@ -44,7 +44,7 @@ class Policy:
 
     def make_environment(self, render_mode: str | None = None) -> gymnasium.Env[np.ndarray, Any]:
         """The run's environment, under the run's protocol."""
-        return AgentView(self.settings, render_mode, in_own_process=self._in_own_process)
+        return AgentView(self.settings, render_mode)
 
     def _keyed(self, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shape, dtype = self.spec.observation_shape, self.spec.observation_dtype

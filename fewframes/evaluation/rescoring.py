@@ -32,7 +32,6 @@ class StoredPolicy(NamedTuple):
     params: Any
     step: int
     run_seed: int  # `settings.seed` may be another, which only picks the episodes.
-    in_own_process: bool
 
 
 def load_stored_policy(
@@ -56,7 +55,6 @@ def load_stored_policy(
 
     from fewframes.agents.factory import make_agent
     from fewframes.environments import exact_spec
-    from fewframes.evaluation.evaluator import evaluates_in_own_process
     from fewframes.networks.trees import from_arrays
     from fewframes.runs.arrays import DamagedError, arrays_sha256, load_arrays
 
@@ -71,7 +69,7 @@ def load_stored_policy(
         params = from_arrays(agent.params_template(), arrays)
     except (DamagedError, ValueError) as error:
         raise InputError(str(error)) from None
-    return StoredPolicy(settings, agent, params, step, config.settings.seed, evaluates_in_own_process(folder, settings))
+    return StoredPolicy(settings, agent, params, step, config.settings.seed)
 
 
 def _policy_path(folder: RunFolder, settings: Settings, step: int) -> Path:
@@ -143,10 +141,13 @@ def evaluate(
 
     # A snapshot gets the final score's budget, and not the learning curve's.
     settings = policy.settings.model_copy(update={"curve_eval_steps": policy.settings.eval_steps})
-    with closing(Scorer(settings, ScoredPolicy.of(policy.agent).act, policy.in_own_process, policy.run_seed)) as scorer:
+    with closing(Scorer(settings, ScoredPolicy.of(policy.agent).act, policy.run_seed)) as scorer:
         row = scorer.score(policy.params, policy.step, lambda steps: on_progress(steps, settings.eval_steps))
     if trained_on not in ("", scored_on := installed_release(settings.game)):
         row["other_release"] = scored_on
+    for own in folder.evaluation_rows():
+        if (own["step"], own.get("protocol")) == (row["step"], row["protocol"]) and own["returns"] != row["returns"]:
+            row["recorded_mean_return"] = own["mean_return"]
     if out is None and not (folder.config_path.exists() and folder.config() == first_config):
         raise InputError(
             f"{folder.path} was moved, deleted or replaced during the evaluation, so nothing was written there. "

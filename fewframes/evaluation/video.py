@@ -23,7 +23,7 @@ _LEAST_SIDE_PIXELS = 320
 
 def record_video(policy: StoredPolicy, path: Path, most_seconds: float | None) -> Episode:
     """Records the evaluation's first episode at its real speed, as a GIF or an MP4 file."""
-    settings, agent, params, _, run_seed, in_own_process = policy
+    settings, agent, params, _, run_seed = policy
     act = batched(agent.eval_act or agent.act)
 
     def screens(episode: EvaluationEpisode) -> Iterator[np.ndarray]:
@@ -35,7 +35,7 @@ def record_video(policy: StoredPolicy, path: Path, most_seconds: float | None) -
             episode.step_epsilon_greedily(action, settings.eval_epsilon)
 
     write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
-    environment = make_environment(settings, run_seed=run_seed, in_own_process=in_own_process, for_video=True)
+    environment = make_environment(settings, run_seed=run_seed, apart=True, for_video=True)
     with closing(environment), replacing(path) as file:
         episode = EvaluationEpisode(environment, settings.seed, 0)
         write(screens(episode), environment.steps_per_second, file)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fewframes.config.batch import item_format, replay_spec_of
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.games import is_gymnasium_id
+from fewframes.config.origins import ORIGINS
 from fewframes.config.settings import Settings
 from fewframes.config.wording import format_bytes
 from fewframes.host.branches import Branch
@@ -19,6 +20,7 @@ _EMBEDDED_PROCESS_BYTES = 800 * _MB
 # What Launchpad adds: TensorFlow and the replay server, and each actor or evaluator, which is a fork.
 _LAUNCHPAD_BYTES, _LAUNCHPAD_PLAYER_BYTES = 450 * _MB, 150 * _MB
 _WORKER_PROCESS_BYTES = 60 * _MB  # A stacked run's own share, with its evaluation's emulators.
+_EVALUATION_PROCESS_BYTES = 100 * _MB  # An allowance for the process in which a user's environment is evaluated.
 _PROGRAM_BYTES = 100 * _MB  # An allowance for what compiling one more program leaves in a stack's learner.
 _PRIORITY_BYTES, _REVERB_ITEM_BYTES = 9, 1_700  # For each item, beside its fields.
 # An allowance, not a measurement: CUDA's libraries, in each process that has a GPU.
@@ -52,13 +54,17 @@ def _items_bytes(settings: Settings, spec: EnvSpec) -> int:
     return settings.replay_items * (overhead + 8 * sum(math.prod(field.shape) for field in fields))
 
 
+def _evaluation_process_bytes(settings: Settings) -> int:
+    return _EVALUATION_PROCESS_BYTES if settings.game in ORIGINS else 0
+
+
 def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
     policy, params, activations = _network_bytes(settings, spec)
     frames = settings.replay_items * spec.frame_bytes
     ring = usual_capacity(settings, spec) * spec.frame_bytes
     overflow = most_frames(settings, spec) * spec.frame_bytes - ring
 
-    processes = _EMBEDDED_PROCESS_BYTES
+    processes = _EMBEDDED_PROCESS_BYTES + _evaluation_process_bytes(settings)
     if settings.runtime == "launchpad":
         processes += _LAUNCHPAD_BYTES + (settings.actors + 1) * (_LAUNCHPAD_PLAYER_BYTES + 2 * policy)
     update = 10 * params + activations
@@ -76,7 +82,7 @@ def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
 class StackedFootprint(NamedTuple):
     """What one run adds to a stack."""
 
-    items_bytes: int
+    items_bytes: int  # With all else that stays on the host.
     frames_bytes: int  # If they stay on the host.
     device_frames_bytes: int  # If they go to the device, which has no disk to overflow to.
     archive_bytes: int  # The host's compressed copy of frames on the device.
@@ -96,7 +102,7 @@ def estimate_stacked_footprint(settings: Settings, spec: EnvSpec) -> StackedFoot
     batch = 4 * settings.batch_size * math.prod(spec.observation_shape)
     device_frames = most_frames(settings, spec) * spec.frame_bytes
     return StackedFootprint(
-        items_bytes=_items_bytes(settings, spec),
+        items_bytes=_items_bytes(settings, spec) + _evaluation_process_bytes(settings),
         frames_bytes=usual_capacity(settings, spec) * spec.frame_bytes,
         device_frames_bytes=device_frames,
         # Another environment's frames may not compress at all.

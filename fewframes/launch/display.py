@@ -22,7 +22,8 @@ def describe_score(row: dict[str, Any]) -> str:
     normalized = "" if row["human_normalized"] is None else f", human-normalized {row['human_normalized']:.3f}"
     # An episode that is cut early can flatter: Pong's score only falls for an agent that has not learned.
     capped = f" ({row['capped_games']:,} cut by the time limit)" if row["capped_games"] else ""
-    return f"mean return {row['mean_return']:,.2f} over {episodes}{capped}{normalized}"
+    mean = row["mean_return"]
+    return f"mean return {mean:{'.2g' if 0 < abs(mean) < 0.1 else ',.2f'}} over {episodes}{capped}{normalized}"
 
 
 class Display:

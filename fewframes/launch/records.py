@@ -10,7 +10,7 @@ from fewframes.config.env_spec import EnvSpec
 from fewframes.config.games import MINATAR_IDS, is_gymnasium_id
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.settings import Settings
-from fewframes.environments import installed_packages, needs_own_process
+from fewframes.environments import installed_packages
 from fewframes.host.devices import gpu_names
 from fewframes.host.machine import processor_field, processor_generation, usable_cores
 from fewframes.host.xla import xla_flags
@@ -33,7 +33,6 @@ def make_config(requested: RunConfig, spec: EnvSpec, accelerator: str) -> dict[s
         "frames_per_step": spec.frames_per_step,
         "env_spec": spec.model_dump(),
         "environment_packages": installed_packages(requested.settings.game),
-        "evaluates_in_own_process": needs_own_process(requested.settings),
         **_surroundings(requested.settings, accelerator),
     }
 

@@ -196,7 +196,9 @@ def _record_operational_changes(folder: RunFolder, settings: Settings) -> None:
 def describe_kept_values(request: Request) -> list[str]:
     if not request.kept:
         return []
-    return [f"The run keeps its stored {describe_kept(request.kept)}. For a run without them, give another --out."]
+    return [
+        f"The run keeps its stored {describe_kept(request.kept)}. For a new run with the defaults, give another --out."
+    ]
 
 
 def _headline(request: Request, platform: str, stacked: bool) -> str:

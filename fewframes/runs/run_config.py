@@ -59,7 +59,6 @@ class RunConfig(BaseModel):
     environment_plugins: list[PluginRecord] = []
     environment_module: str | None = None
     environment_packages: dict[str, str] | None = None  # The version of each that defines the game.
-    evaluates_in_own_process: bool | None = None
     variant: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None  # The first release stored numbers too.
     run_id: str | None = None
     env_spec: EnvSpec | None = None

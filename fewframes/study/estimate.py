@@ -7,7 +7,7 @@ import numpy as np
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
-from fewframes.environments import exact_spec, make_environment, needs_own_process
+from fewframes.environments import exact_spec, make_environment
 from fewframes.environments.environment import Episode
 from fewframes.host.cost import network_cost
 from fewframes.host.machine import Machine
@@ -21,7 +21,7 @@ _STARTUP_SECONDS = 12.0
 
 def emulator_step_seconds(settings: Settings, watch_seconds: float = _EMULATOR_SECONDS) -> float:
     """The time of one step of random play."""
-    with closing(make_environment(settings, in_own_process=needs_own_process(settings))) as environment:
+    with closing(make_environment(settings, apart=True)) as environment:
         episode, rng = Episode(environment, 0), np.random.default_rng(0)
         steps, start_seconds = 0, time.perf_counter()
         while time.perf_counter() - start_seconds < watch_seconds:

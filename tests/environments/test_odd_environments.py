@@ -26,6 +26,7 @@ RETURNS = {
     "OneObject": [10, 10, 10],
     "EditsAction": [10, 10, 10],
     "ReadsFile": [7, 7, 7, 7, 7],
+    "ChangesFolder": [30, 30, 30],
     "ArrayReward": [20, 20, 20],
     "Remembers": [10, 20, 30],
     "LongLimit": [10_050],
@@ -50,6 +51,8 @@ eval_every_steps = 70
 @pytest.fixture
 def folder(tmp_path, ledger, monkeypatch):
     (tmp_path / "length.txt").write_text("7")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "reward.txt").write_text("3")
     monkeypatch.chdir(tmp_path)
     yield tmp_path
     counts = Counter(ledger.read_text().splitlines())

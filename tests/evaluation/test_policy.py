@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import jax
 import numpy as np
@@ -12,7 +13,8 @@ from fewframes.environments.environment import Episode
 from fewframes.evaluation.policy import Policy
 from fewframes.evaluation.rescoring import StoredPolicy
 from fewframes.launch.records import make_config
-from fewframes.runs.files import write_json
+from fewframes.runs.files import write_json, write_rows
+from fewframes.runs.folder import RunFolder
 from fewframes.runs.run_config import RunConfig
 from tests.support import CATCH_SPEC, cli, tiny, train_here
 
@@ -65,10 +67,19 @@ def test_a_score_on_another_release_of_the_game_names_it(run, tmp_path, monkeypa
     assert fewframes.evaluate(run.path, out=tmp_path / "row.json")["other_release"] == "catch 2"
 
 
+def test_a_score_that_does_not_repeat_gives_the_recorded_one(tmp_path, run):
+    assert "recorded_mean_return" not in fewframes.evaluate(run.path, out=tmp_path / "same.json")
+    copy = RunFolder(shutil.copytree(run.path, tmp_path / "copy"))
+    *curve, final = copy.evaluation_rows()
+    write_rows(copy.evaluation_path, [*curve, final | {"returns": [7.0], "mean_return": 7.0}])
+    assert fewframes.evaluate(copy.path)["recorded_mean_return"] == 7
+    assert "recorded_mean_return" not in fewframes.evaluate(copy.path, seed=5)
+
+
 def test_random_quantile_fractions_do_not_depend_on_the_batch():
     agent = make_agent(settings := tiny("iqn"), CATCH_SPEC)
     policy = Policy(
-        StoredPolicy(settings, agent, agent.policy_params(agent.init(jax.random.PRNGKey(0))), 0, 0, False), CATCH_SPEC
+        StoredPolicy(settings, agent, agent.policy_params(agent.init(jax.random.PRNGKey(0))), 0, 0), CATCH_SPEC
     )
     observations = some_observations(policy)
     values = policy.q_values(observations)

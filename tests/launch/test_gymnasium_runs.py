@@ -227,4 +227,5 @@ def test_forked_nodes_do_not_share_numpys_global_random_stream(tmp_path):
     flags = "--plugin", tmp_path / "drawing.py"
     done = cli(*train_arguments(tmp_path / "run", "dqn", "Drawing-v0", "launchpad", *flags, torso="auto", steps=70))
     draws = [path.read_text() for path in tmp_path.glob("draw-*")]
-    assert done.returncode == 0 and len(set(draws)) == len(draws) >= 4, done.stderr
+    # The trial's, each actor's, and that of the first episode of every evaluation.
+    assert done.returncode == 0 and len(set(draws)) == 4, done.stderr

@@ -53,14 +53,19 @@ class Plain(gymnasium.Env):
 
 
 class GlobalDraws(Plain):
+    def __init__(self):
+        super().__init__()
+        self.own_generators = self.legacy, self.modern = np.random.RandomState(42), np.random.default_rng()
+
     def reward(self, action):
-        return np.random.randn() + random.random() + self.np_random.random()
+        generators = np.random, random, self.np_random, np.random.default_rng(), *self.own_generators
+        return sum(generator.random() for generator in generators) + float(self.observation_space.sample()[0])
 
 
 class DrawnWhenMade(Plain):
     def __init__(self):
         super().__init__()
-        self.prize = DRAWN_ON_IMPORT + np.random.randint(1_000_000)
+        self.prize = DRAWN_ON_IMPORT + np.random.randint(1_000_000) + int(self.np_random.integers(1_000_000))
 
     def reward(self, action):
         return self.prize
@@ -120,6 +125,15 @@ class ReadsFile(Plain):
         self.length = int(Path("length.txt").read_text())
 
 
+class ChangesFolder(Plain):
+    def __init__(self):
+        super().__init__()
+        os.chdir("data")
+
+    def reward(self, action):
+        return float(Path("reward.txt").read_text())
+
+
 class ArrayReward(Plain):
     def reward(self, action):
         return np.array([2.0])
@@ -150,6 +164,7 @@ for kind in (
     OneAtATime,
     EditsAction,
     ReadsFile,
+    ChangesFolder,
     ArrayReward,
     Remembers,
 ):
@@ -162,21 +177,19 @@ gymnasium.register("LongLimit-v0", lambda: gymnasium.wrappers.TimeLimit(Endless(
 # These are only tried, and never trained on.
 
 
-class CrashesInPairs(OneAtATime):
-    def __init__(self):
-        if SIMULATOR["open"]:
-            os._exit(3)
-        super().__init__()
-
-
-class IgnoresSeed(Plain):
-    def reward(self, action):
-        return np.random.default_rng().random()
-
-
 class Noise(gymnasium.RewardWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.generators = [np.random.default_rng()]
+
     def reward(self, reward):
-        return reward + np.random.default_rng().random()
+        return reward + self.generators[0].random()
+
+
+class Facade(Plain):
+    def __init__(self):
+        super().__init__()
+        self.inner = gymnasium.wrappers.NormalizeReward(gymnasium.make("CartPole-v1"))
 
 
 class RunningMean(gymnasium.RewardWrapper):
@@ -201,7 +214,7 @@ class SmallCodes(Plain):
         return self.reset()[0], 5.0, True, False, {}
 
 
-for kind in (CrashesInPairs, IgnoresSeed, SmallCodes):
+for kind in (Facade, SmallCodes):
     gymnasium.register(f"{kind.__name__}-v0", kind)
 for wrapper in (Noise, RunningMean, MyNormalization, gymnasium.wrappers.NormalizeReward):
     gymnasium.register(f"{wrapper.__name__}-v0", lambda wrapper=wrapper: wrapper(Plain()))

@@ -19,11 +19,12 @@ class Beacon(gymnasium.Env):
 
     def __init__(self, obeys_seed=True):
         self.obeys_seed, self.image = obeys_seed, np.zeros((70, 37, 3), np.uint8)
-        self.rng = np.random.default_rng(0)  # So that a test repeats even if the seed is ignored.
+        self.generators = [np.random.default_rng(0)]  # Out of the reach of any seeding, yet the test repeats.
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.rng = self.np_random if self.obeys_seed else self.rng
+        if self.obeys_seed:
+            self.generators = [self.np_random]
         self.steps = 0
         return self.draw(), {}
 
@@ -33,10 +34,10 @@ class Beacon(gymnasium.Env):
         return self.draw(), reward, self.steps == 47, False, {}
 
     def draw(self):
-        self.side = int(self.rng.choice([-1, 1]))
+        self.side = int(self.generators[0].choice([-1, 1]))
         self.image[:] = 0
         self.image[-8:, slice(0, 8) if self.side < 0 else slice(-8, None), 1] = 255
-        self.image[0, 0] = self.rng.integers(256, size=3)
+        self.image[0, 0] = self.generators[0].integers(256, size=3)
         return self.image
 
 
