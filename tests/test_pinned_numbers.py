@@ -1,10 +1,10 @@
-"""The first losses and the scores that the first release (b513726) gave. No change to the code may move them."""
+"""The first losses and the scores that each algorithm's first release gave. No change to the code may move them."""
 
 import json
 
 import pytest
 
-from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES
+from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.resolve import resolve
 from tests.support import ROOT, train_here
 
@@ -26,11 +26,15 @@ SHORT = {
     "eval_steps": 180,
     "max_episode_frames": 1200,
 }
+# At a higher rate, SPR's losses would grow a difference in the last bits beyond the tolerance.
+GENTLE = {"learning_rate": 1e-4}
+# These keep their moving-average target, and have a reset after their fourth update.
+RESETTING = GENTLE | {"target_period_updates": 1, "reset_period_updates": 7, "anneal_updates": 5}
+OWN_CHANGES = {"curl": GENTLE, "spr": GENTLE, "sr-spr": RESETTING, "bbf": RESETTING | {"torso_width": 0.25}}
 CASES = {
     **{
-        f"{name} on catch": (name, "catch", "100k", {"learning_rate": 1e-3})
+        f"{name} on catch": (name, "catch", "100k", {"learning_rate": 1e-3} | OWN_CHANGES.get(name, {}))
         for name in ALGORITHMS
-        if name not in LATER_NAMES
     },
     "prioritized on catch, 200m": ("prioritized", "catch", "200m", {}),
     "dueling on ms_pacman": ("dueling", "ms_pacman", "100k", {"target_period_updates": 1, "eval_epsilon": 0.3}),
