@@ -15,7 +15,7 @@ from fewframes.config.resolve import resolve
 from fewframes.environments import make_environment
 from fewframes.evaluation.episodes import EvaluationEpisode
 from fewframes.evaluation.evaluator import Scorer
-from fewframes.reverb_tables.memory import MemoryReplay
+from fewframes.replay.memory import MemoryReplay
 
 # The plain loop's rate does not depend on the budget, so it plays a few episodes, before and after the evaluator.
 _PLAIN_STEPS = 10_000

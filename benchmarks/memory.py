@@ -12,7 +12,7 @@ from fewframes.actors.n_step import NStepAdder
 from fewframes.actors.sequences import SequenceAdder
 from fewframes.config.batch import Sequences, replay_spec_of
 from fewframes.config.resolve import resolve
-from fewframes.reverb_tables.memory import MemoryReplay
+from fewframes.replay.memory import MemoryReplay
 
 _FULL_REPLAYS: list[MemoryReplay] = []  # Kept, or the next would reuse their memory.
 

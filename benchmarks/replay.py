@@ -15,7 +15,7 @@ from fewframes.config.env_spec import builtin_spec
 from fewframes.config.resolve import resolve
 from fewframes.environments import make_environment
 from fewframes.environments.environment import Episode
-from fewframes.reverb_tables.memory import MemoryReplay
+from fewframes.replay.memory import MemoryReplay
 
 SIZES = (100_000, 1_000_000)
 SPEC = builtin_spec("pong")

@@ -12,8 +12,8 @@ from benchmarks.timing import alternate, row
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.resolve import resolve
 from fewframes.host.frame_counts import usual_capacity
+from fewframes.replay.frame_ring import FrameRing
 from fewframes.reverb_tables import libpython
-from fewframes.reverb_tables.frame_ring import FrameRing
 
 
 class _Delivered:

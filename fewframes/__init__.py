@@ -17,6 +17,12 @@ import_module("fewframes.host.cuda").quiet_cuda_plugin()
 
 if TYPE_CHECKING:
     from fewframes.agents.agent import Agent as Agent
+    from fewframes.analysis.statistics import Estimate as Estimate
+    from fewframes.analysis.statistics import aggregate as aggregate
+    from fewframes.analysis.statistics import performance_profile as performance_profile
+    from fewframes.analysis.statistics import probability_of_improvement as probability_of_improvement
+    from fewframes.analysis.statistics import rank_correlation as rank_correlation
+    from fewframes.analysis.statistics import seeds_needed as seeds_needed
     from fewframes.config.algorithms import Algorithm as Algorithm
     from fewframes.config.batch import Sequences as Sequences
     from fewframes.config.batch import Transitions as Transitions
@@ -28,17 +34,11 @@ if TYPE_CHECKING:
     from fewframes.evaluation.policy import Policy as Policy
     from fewframes.evaluation.policy import load_policy as load_policy
     from fewframes.evaluation.rescoring import evaluate as evaluate
-    from fewframes.evaluation.scores import load_scores as load_scores
-    from fewframes.evaluation.statistics import Estimate as Estimate
-    from fewframes.evaluation.statistics import aggregate as aggregate
-    from fewframes.evaluation.statistics import performance_profile as performance_profile
-    from fewframes.evaluation.statistics import probability_of_improvement as probability_of_improvement
-    from fewframes.evaluation.statistics import rank_correlation as rank_correlation
-    from fewframes.evaluation.statistics import seeds_needed as seeds_needed
     from fewframes.launch.training import RunResult as RunResult
     from fewframes.launch.training import train as train
     from fewframes.report.api import Report as Report
     from fewframes.report.api import write_report as write_report
+    from fewframes.scores import load_scores as load_scores
     from fewframes.study.api import StudyResult as StudyResult
     from fewframes.study.api import run_study as run_study
 else:
@@ -48,7 +48,7 @@ else:
         "Agent": "fewframes.agents.agent",
         "Algorithm": "fewframes.config.algorithms",
         "EnvSpec": "fewframes.config.env_spec",
-        "Estimate": "fewframes.evaluation.statistics",
+        "Estimate": "fewframes.analysis.statistics",
         "InputError": "fewframes.config.errors",
         "Policy": "fewframes.evaluation.policy",
         "Report": "fewframes.report.api",
@@ -58,16 +58,16 @@ else:
         "Settings": "fewframes.config.settings",
         "StudyResult": "fewframes.study.api",
         "Transitions": "fewframes.config.batch",
-        "aggregate": "fewframes.evaluation.statistics",
+        "aggregate": "fewframes.analysis.statistics",
         "evaluate": "fewframes.evaluation.rescoring",
         "load_policy": "fewframes.evaluation.policy",
-        "load_scores": "fewframes.evaluation.scores",
+        "load_scores": "fewframes.scores",
         "make_environment": "fewframes.environments.as_gymnasium",
-        "performance_profile": "fewframes.evaluation.statistics",
-        "probability_of_improvement": "fewframes.evaluation.statistics",
-        "rank_correlation": "fewframes.evaluation.statistics",
+        "performance_profile": "fewframes.analysis.statistics",
+        "probability_of_improvement": "fewframes.analysis.statistics",
+        "rank_correlation": "fewframes.analysis.statistics",
         "run_study": "fewframes.study.api",
-        "seeds_needed": "fewframes.evaluation.statistics",
+        "seeds_needed": "fewframes.analysis.statistics",
         "train": "fewframes.launch.training",
         "write_report": "fewframes.report.api",
     }

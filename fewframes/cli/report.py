@@ -78,8 +78,8 @@ def command(
     """Compare runs and score files in one page, with every table and figure."""
     # The matrices are small, and on a busy machine BLAS's threads only wait for one another.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from fewframes.evaluation.scores.cells import DecimalMark
     from fewframes.report.api import make_report
+    from fewframes.scores.importers.cells import DecimalMark
 
     report = make_report(
         paths or [],

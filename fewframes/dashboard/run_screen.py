@@ -11,8 +11,8 @@ from fewframes.config.wording import format_duration
 from fewframes.dashboard.curve import draw_curve
 from fewframes.dashboard.run_view import RunView
 from fewframes.dashboard.text import STYLES, progress_line
-from fewframes.evaluation.scales import shipped_baselines
 from fewframes.runs.diagnostics import SCALARS
+from fewframes.scores.scales import shipped_baselines
 
 _CURVE_LINES = 7
 _MOST_ACTIONS = 3

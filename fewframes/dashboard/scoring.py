@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewframes.evaluation.scores.run_folders import add_records
-from fewframes.evaluation.scores.series import Run, Scores, Series
-from fewframes.evaluation.scores.settling import settle
-from fewframes.evaluation.statistics import aggregate
+from fewframes.analysis.statistics import aggregate
 from fewframes.runs.record import RunRecord
 from fewframes.runs.study_folder import RunKey
+from fewframes.scores.run_folders import add_records
+from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.settling import settle
 
 
 class Counted(NamedTuple):

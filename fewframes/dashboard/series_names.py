@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from fewframes.evaluation.namesakes import telling_settings, with_additions
 from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.study_folder import RunKey
+from fewframes.scores.namesakes import telling_settings, with_additions
 
 
 class SeriesNames(NamedTuple):

@@ -15,7 +15,7 @@ from fewframes.runs.study_folder import RunKey
 if TYPE_CHECKING:
     from fewframes.dashboard.scoring import Counted
     from fewframes.dashboard.study_view import Member
-    from fewframes.evaluation.scores.series import Series
+    from fewframes.scores.series import Series
 
 
 class Budget(NamedTuple):

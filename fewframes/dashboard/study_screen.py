@@ -15,10 +15,10 @@ from fewframes.config.wording import counted, format_duration, listed, short_num
 from fewframes.dashboard.standings import Budget, Standing
 from fewframes.dashboard.study_view import Member, StudyView
 from fewframes.dashboard.text import HEADING, STYLES, progress_line
-from fewframes.evaluation.namesakes import divergence_mark, with_additions
 from fewframes.runs.learning_warnings import WarnedRun, group_warnings
 from fewframes.runs.study_folder import RunKey
 from fewframes.runs.verdict import TROUBLE, WORKING
+from fewframes.scores.namesakes import divergence_mark, with_additions
 
 _MOST_TROUBLES = 10
 _LEAST_GAME_WIDTH = 12

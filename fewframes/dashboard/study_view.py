@@ -14,7 +14,6 @@ from fewframes.config.limits import MAX_RUNS
 from fewframes.config.settings import PROTOCOL
 from fewframes.dashboard.series_names import name_series
 from fewframes.dashboard.standings import Standing, find_budgets, find_standings
-from fewframes.evaluation.scales import BEST_SERIES_SCALE_NAME, HUMAN_SCALE, is_atari_game
 from fewframes.runs.diagnostics import read_first_and_recent
 from fewframes.runs.files import Cached
 from fewframes.runs.folder import RunFolder
@@ -22,6 +21,7 @@ from fewframes.runs.learning_warnings import LearningWarning, find_warnings
 from fewframes.runs.record import RunReader, RunRecord
 from fewframes.runs.study_folder import RunKey, StudyFolder, read_grid
 from fewframes.runs.verdict import WORKING, Cause, Condition, Verdict
+from fewframes.scores.scales import BEST_SERIES_SCALE_NAME, HUMAN_SCALE, is_atari_game
 
 if TYPE_CHECKING:
     from fewframes.dashboard.scoring import Counted

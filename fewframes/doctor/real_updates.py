@@ -20,8 +20,8 @@ from fewframes.host.lifetime import die_with_parent
 from fewframes.learners.stacked import get_run, metric_names, programs_on_local_devices
 from fewframes.learners.updater import LocalUpdater, starting_state
 from fewframes.networks.trees import to_arrays
-from fewframes.reverb_tables.device_ring import ring_beside_learner
-from fewframes.reverb_tables.frame_ring import FrameRing, FrameStore
+from fewframes.replay.device_ring import ring_beside_learner
+from fewframes.replay.frame_ring import FrameRing, FrameStore
 from fewframes.runs.arrays import arrays_sha256
 
 _LEAST_UPDATES, _FRAMES = 3, 64

@@ -1,1 +1,1 @@
-"""Everything that turns policies into scores, and scores into findings."""
+"""Turning policies into scores."""

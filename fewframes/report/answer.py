@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fewframes.analysis.statistics.differences import Verdict
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.statistics.differences import Verdict
 from fewframes.report.comparisons import Comparison, budget_title, without_suite
 from fewframes.report.findings import MeanReturns, NoAggregates, Pair, findings, pairs_in_words
 from fewframes.report.page import Statement

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.differences import Verdict
+from fewframes.analysis.statistics.estimates import Measured
+from fewframes.analysis.statistics.ranks import kendall_tau, ranks
 from fewframes.config.games import ATARI_100K
 from fewframes.config.wording import counted
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.differences import Verdict
-from fewframes.evaluation.statistics.estimates import Measured
-from fewframes.evaluation.statistics.ranks import kendall_tau, ranks
 from fewframes.report.answer import PublishedHighest, PublishedOrders, answer, main_ranking, score_in_words
 from fewframes.report.budget_section import game_lines
 from fewframes.report.comparisons import Comparison, Method, mean_return, seeds_text, without_suite
@@ -23,6 +22,7 @@ from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.sweep_plot import Axis, Trace, setting_plot
 from fewframes.report.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value, capitalized
+from fewframes.scores.series import Series
 
 _MOST_SERIES = 8
 _MOST_LINES = 14

@@ -10,17 +10,17 @@ from typing import Literal, get_args
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
-from fewframes.evaluation.scores.cells import DecimalMark
-from fewframes.evaluation.scores.discovery import CURVES_FILE
-from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
-from fewframes.evaluation.scores.loading import PathName, read_scores
-from fewframes.evaluation.scores.series import Scores
 from fewframes.report import build
 from fewframes.report.comparisons import Method
 from fewframes.report.limits import check_paper_series, check_size
 from fewframes.report.lost_runs import with_marks
 from fewframes.report.output import PAGE, OutputFolder
 from fewframes.report.selection import Selection, read_seeds, select
+from fewframes.scores.discovery import CURVES_FILE
+from fewframes.scores.divergences import divergence_sentences, named_divergences
+from fewframes.scores.importers.cells import DecimalMark
+from fewframes.scores.loading import PathName, read_scores
+from fewframes.scores.series import Scores
 
 RankBy = Literal["median", "mean", "p20", "iqm"]
 Source = Scores | PathName | Iterable[PathName]

@@ -6,13 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from fewframes.analysis.published import PAPER_STATISTICS
+from fewframes.analysis.statistics import Estimate, performance_profile, probability_of_improvement
+from fewframes.analysis.statistics.differences import Verdict, difference
+from fewframes.analysis.statistics.power import POWER
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.published import PAPER_STATISTICS
-from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate, performance_profile, probability_of_improvement
-from fewframes.evaluation.statistics.differences import Verdict, difference
-from fewframes.evaluation.statistics.power import POWER
 from fewframes.report.comparisons import (
     MOST_CURVE_POINTS,
     MOST_SERIES_IN_A_FIGURE,
@@ -30,6 +28,8 @@ from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.style import MUTED, PAGE_WIDTH_INCHES
 from fewframes.report.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value, capitalized, with_best
+from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.series import Series
 
 HEADINGS = {key: capitalized(name) for key, name in STATISTIC_NAMES.items()}
 _MOST_SERIES_FOR_ALL_PAIRS = 12

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import counted
-from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.series import Scores, as_text
 from fewframes.report import published_section
 from fewframes.report.answer import main_comparison
 from fewframes.report.answer_section import add_answer, add_published_answer
@@ -32,6 +30,8 @@ from fewframes.report.style import plot_style
 from fewframes.report.sweep_section import add_sweep_section
 from fewframes.report.sweeps import never_finished, sweep_caveats
 from fewframes.report.unpaired import confounded, unpaired
+from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.series import Scores, as_text
 
 
 def write_report(

@@ -7,12 +7,12 @@ from typing import Any
 from fewframes.config.games import ATARI_100K
 from fewframes.config.settings import OLDER_RUNS, PROTOCOL
 from fewframes.config.wording import assignments, counted, listed
-from fewframes.evaluation.scales import HUMAN_SCALE, Scale
-from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import SCORE_RULE, Series
 from fewframes.report.comparisons import Comparison
 from fewframes.report.page import Note, Statement
 from fewframes.report.protocols import Difference, protocol_differences
+from fewframes.scores.names import grouped
+from fewframes.scores.scales import HUMAN_SCALE, Scale
+from fewframes.scores.series import SCORE_RULE, Series
 
 _MOST_ITEMS = 8
 _GENERAL_PROTOCOL = [key for key in PROTOCOL if key.startswith("eval_")]

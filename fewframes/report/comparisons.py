@@ -11,27 +11,27 @@ from itertools import combinations
 
 import numpy as np
 
-from fewframes.config.games import FRAMES_PER_STEP
-from fewframes.config.regimes import REGIMES
-from fewframes.config.wording import listed, short_number
-from fewframes.evaluation.published import PAPER_STATISTICS
-from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.names import grouped, may_be_compared, nominal_budget
-from fewframes.evaluation.scores.series import Series, common_games
-from fewframes.evaluation.statistics.aggregates import (
+from fewframes.analysis.published import PAPER_STATISTICS
+from fewframes.analysis.statistics.aggregates import (
     STATISTIC_NAMES,
     STATISTICS,
     TESTED_STATISTIC,
     equals_mean,
     measure,
 )
-from fewframes.evaluation.statistics.bootstrap import Sample
-from fewframes.evaluation.statistics.differences import Verdict, holm, p_value
-from fewframes.evaluation.statistics.estimates import Estimate, Measured
-from fewframes.evaluation.statistics.power import Forecast, seeds_to_resolve
+from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.differences import Verdict, holm, p_value
+from fewframes.analysis.statistics.estimates import Estimate, Measured
+from fewframes.analysis.statistics.power import Forecast, seeds_to_resolve
+from fewframes.config.games import FRAMES_PER_STEP
+from fewframes.config.regimes import REGIMES
+from fewframes.config.wording import listed, short_number
 from fewframes.report.limits import check_comparisons
 from fewframes.report.pairing import Identity, identify
 from fewframes.report.sweeps import by_base, point_of
+from fewframes.scores.names import grouped, may_be_compared, nominal_budget
+from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.series import Series, common_games
 
 MOST_SERIES_IN_A_FIGURE = 16
 _MOST_SERIES_OF_A_SWEEP = 9

@@ -5,22 +5,22 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from fewframes.analysis import published
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.aggregates import STATISTICS
+from fewframes.analysis.statistics.bootstrap import RESAMPLES
 from fewframes.config.applicability import environment_defaults
 from fewframes.config.games import ATARI_57, ATARI_100K
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import assignments, listed
-from fewframes.evaluation import published
-from fewframes.evaluation.scales import HUMAN_SCALE, Scale
-from fewframes.evaluation.scores.divergences import DIVERGENCE_RULE
-from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series, as_text, without_padding
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.aggregates import STATISTICS
-from fewframes.evaluation.statistics.bootstrap import RESAMPLES
 from fewframes.report.comparisons import Comparison, Method
 from fewframes.report.page import Page
 from fewframes.report.pairing import changes_from_preset
 from fewframes.report.published_section import original_200m, zoo_finals
 from fewframes.report.tables import Table, Value
+from fewframes.scores.divergences import DIVERGENCE_RULE
+from fewframes.scores.scales import HUMAN_SCALE, Scale
+from fewframes.scores.series import SCORE_RULE, Scores, Series, as_text, without_padding
 
 _PARTS = {"": "value", "_sem": "sem", "_low": "low", "_high": "high"}
 _SUMMARY_HEADER = [

@@ -12,7 +12,6 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFor
 
 from fewframes.config.errors import InputError
 from fewframes.config.wording import counted
-from fewframes.evaluation.scores.series import Series
 from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison
 from fewframes.report.page import Page, Statement
 from fewframes.report.plots import Line, curve_plot
@@ -21,6 +20,7 @@ from fewframes.report.tables import Table, Value
 from fewframes.runs.diagnostics import SCALARS, read_diagnostics
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.learning_warnings import WarnedRun, WarningGroup, find_warnings, group_warnings
+from fewframes.scores.series import Series
 
 _TOP_ACTION = "top_action_share"
 _COLUMNS = (*SCALARS, _TOP_ACTION)

@@ -4,13 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fewframes.analysis.statistics.differences import Significance, Verdict, average, difference, holm
+from fewframes.analysis.statistics.estimates import Estimate, Measured
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.resolve import resolve
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.scores.names import algorithm_key
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics.differences import Significance, Verdict, average, difference, holm
-from fewframes.evaluation.statistics.estimates import Estimate, Measured
 from fewframes.report.budget_section import HEADINGS
 from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison, ScaleGroup
 from fewframes.report.page import Page, Statement
@@ -18,6 +16,8 @@ from fewframes.report.pairing import name_key
 from fewframes.report.plots import Mark, bar_plot
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table, Value, capitalized
+from fewframes.scores.names import algorithm_key
+from fewframes.scores.series import Series
 
 BASELINE, DISTRIBUTIONAL = "baseline", "distributional"
 _FAMILY_OF_HEAD = {"scalar": BASELINE} | dict.fromkeys(("categorical", "quantile", "implicit"), DISTRIBUTIONAL)

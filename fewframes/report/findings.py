@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.differences import Verdict
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.differences import Verdict
 from fewframes.report.comparisons import Comparison, mean_return
 from fewframes.report.page import Statement
 from fewframes.report.protocols import protocol_differences
 from fewframes.report.tables import Number
+from fewframes.scores.names import grouped
 
 _MOST_CLAUSES = 8
 _FEWEST_RIVALS_TO_SUM_UP = 4

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from fewframes.config.errors import InputError
-from fewframes.evaluation.scores.series import Series
+from fewframes.scores.series import Series
 
 MOST_SERIES = 2_000
 MOST_GAMES = 250

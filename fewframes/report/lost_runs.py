@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import replace
 
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.divergences import DIVERGENCE_RULE, divergences_of, named_divergences, outcome
-from fewframes.evaluation.scores.loading import left_out_summary, warnings_about_runs
-from fewframes.evaluation.scores.run_folders import fate_of
-from fewframes.evaluation.scores.series import Scores
 from fewframes.report.page import Page
 from fewframes.report.tables import Table, Value
+from fewframes.scores.divergences import DIVERGENCE_RULE, divergences_of, named_divergences, outcome
+from fewframes.scores.loading import left_out_summary, warnings_about_runs
+from fewframes.scores.run_folders import fate_of
+from fewframes.scores.series import Scores
 
 _MARK = "Where its series is ranked, the name is followed by the number of its runs that diverged, on any game."
 

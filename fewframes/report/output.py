@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fewframes.config.errors import InputError
-from fewframes.evaluation.scores.discovery import REPORT_MANIFEST, REPORT_SUBFOLDERS
 from fewframes.runs.files import read_json, replacing, write_json
+from fewframes.scores.discovery import REPORT_MANIFEST, REPORT_SUBFOLDERS
 
 PAGE = "index.html"
 

@@ -10,9 +10,9 @@ from typing import Any
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import PROTOCOL
-from fewframes.evaluation.scores.names import algorithm_key, grouped, read_budget_steps, read_count
-from fewframes.evaluation.scores.series import Series
 from fewframes.report.sweeps import point_of
+from fewframes.scores.names import algorithm_key, grouped, read_budget_steps, read_count
+from fewframes.scores.series import Series
 
 # A contender at every budget: the name that gives it its colour, and what tells it from its namesakes.
 Identity = tuple[str, str]

@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from fewframes.analysis.statistics import Estimate
 from fewframes.config.wording import short_number
-from fewframes.evaluation.scales import Scale
-from fewframes.evaluation.scores.series import split_mark
-from fewframes.evaluation.statistics import Estimate
 from fewframes.report.series_styles import SeriesStyle
 from fewframes.report.style import INK, MUTED, PAGE_WIDTH_INCHES, new_figure
+from fewframes.scores.scales import Scale
+from fewframes.scores.series import split_mark
 
 _LONGEST_LABEL = 48
 _ROW_INCHES = 0.25

@@ -7,7 +7,7 @@ from typing import Any
 
 from fewframes.config.settings import OLDER_RUNS, PROTOCOL
 from fewframes.config.wording import listed, setting_text
-from fewframes.evaluation.scores.series import SCORE_RULE, Series
+from fewframes.scores.series import SCORE_RULE, Series
 
 _MOST_VALUES = 8
 

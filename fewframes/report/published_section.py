@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from fewframes.config.games import ATARI_57, ATARI_100K
-from fewframes.config.regimes import REGIMES
-from fewframes.config.wording import counted, listed
-from fewframes.evaluation import published
-from fewframes.evaluation.published import (
+from fewframes.analysis import published
+from fewframes.analysis.published import (
     DOPAMINE,
     DQN_ZOO,
     ORIGINAL_PAPERS,
@@ -16,11 +13,11 @@ from fewframes.evaluation.published import (
     PAPER_STATISTICS,
     PAPER_TABLE_OF_REGIME,
 )
-from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.names import algorithm_key
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.estimates import Measured
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.estimates import Measured
+from fewframes.config.games import ATARI_57, ATARI_100K
+from fewframes.config.regimes import REGIMES
+from fewframes.config.wording import counted, listed
 from fewframes.report.budget_section import HEADINGS, returns_table
 from fewframes.report.comparisons import Comparison, Method, budget_title, compare
 from fewframes.report.families import by_family, family_of_name
@@ -30,6 +27,9 @@ from fewframes.report.plots import Line, Mark, bar_plot, curve_plot, score_label
 from fewframes.report.rankings import Ranking, add_ranking, over_training
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table, Value, with_best
+from fewframes.scores.names import algorithm_key
+from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.series import Series
 
 _HEADING = "Published figures, not measured here"
 _LOW, _HIGH = (budget_title(regime, REGIMES[regime]["steps"]) for regime in ("100k", "200m"))

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.differences import Verdict
+from fewframes.analysis.statistics.ranks import Crossing, Standing, crossings, kendall_tau, ranks
 from fewframes.config.wording import counted, listed, short_number
-from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Series, common_games, divergence_mark
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.differences import Verdict
-from fewframes.evaluation.statistics.ranks import Crossing, Standing, crossings, kendall_tau, ranks
 from fewframes.report.comparisons import Comparison, thinned, without_suite
 from fewframes.report.findings import with_interval
 from fewframes.report.page import Page, Statement
@@ -20,6 +18,8 @@ from fewframes.report.protocols import protocol_differences
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value
+from fewframes.scores.names import grouped
+from fewframes.scores.series import Series, common_games, divergence_mark
 
 ACROSS_BUDGETS = "Across budgets"
 _MOST_BUDGETS = 10

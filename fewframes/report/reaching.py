@@ -6,20 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewframes.analysis.statistics import Estimate
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import counted, listed, short_number
-from fewframes.evaluation.scales import HUMAN_SCALE
-from fewframes.evaluation.scores.lookup import series_called
-from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate
 from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, ScaleGroup, budget_title
 from fewframes.report.page import Page, Statement
 from fewframes.report.plots import reach_plot
 from fewframes.report.protocols import protocol_differences
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table, Value
+from fewframes.scores.lookup import series_called
+from fewframes.scores.names import grouped
+from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.series import Series
 
 HUMAN = "human"
 _USUAL_REFERENCE = "dueling"

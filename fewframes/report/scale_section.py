@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fewframes.analysis.statistics import Estimate
 from fewframes.config.wording import listed
-from fewframes.evaluation.namesakes import with_additions
-from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE, Scale
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate
 from fewframes.report.comparisons import Comparison, mean_return
 from fewframes.report.page import Note, Page, Statement
 from fewframes.report.tables import Number, Table, Value
+from fewframes.scores.namesakes import with_additions
+from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE, Scale
+from fewframes.scores.series import Series
 
 RANDOM, CONSTANT = "Random", "Best constant action"
 

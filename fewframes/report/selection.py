@@ -9,11 +9,6 @@ from numbers import Integral
 from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
-from fewframes.evaluation.scores.names import grouped, nominal_budget
-from fewframes.evaluation.scores.run_folders import fate_of
-from fewframes.evaluation.scores.scaling import assign_scales, random_returns_without
-from fewframes.evaluation.scores.series import Scores, Series
 from fewframes.report.comparisons import Comparison, Method
 from fewframes.report.page import Statement
 from fewframes.report.protocols import Difference, protocol_differences
@@ -28,6 +23,11 @@ from fewframes.report.sweeps import (
     runs_in_words,
     unequal_tuning,
 )
+from fewframes.scores.names import grouped, nominal_budget
+from fewframes.scores.run_folders import fate_of
+from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE
+from fewframes.scores.scaling import assign_scales, random_returns_without
+from fewframes.scores.series import Scores, Series
 
 
 def seeds_in_words(seeds: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from fewframes.evaluation.statistics import Estimate
+from fewframes.analysis.statistics import Estimate
 from fewframes.report.plots import Line, add_legend, legend_shape, panel_grid, plain
 from fewframes.report.series_styles import SeriesStyle
 from fewframes.report.style import PAGE_WIDTH_INCHES, new_figure

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fewframes.analysis.statistics import Estimate, aggregate
+from fewframes.analysis.statistics.aggregates import STATISTIC_NAMES
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import counted, listed
-from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Scores, Series
-from fewframes.evaluation.statistics import Estimate, aggregate
-from fewframes.evaluation.statistics.aggregates import STATISTIC_NAMES
 from fewframes.report.page import Statement
+from fewframes.scores.names import grouped
+from fewframes.scores.series import Scores, Series
 
 # A game and a seed.
 RunKey = tuple[str, str]

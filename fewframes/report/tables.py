@@ -7,10 +7,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from fewframes.evaluation.scores.cells import guarded
-from fewframes.evaluation.scores.series import as_text, split_mark
-from fewframes.evaluation.statistics import Estimate
+from fewframes.analysis.statistics import Estimate
 from fewframes.report.markup import latex, markdown
+from fewframes.scores.importers.cells import guarded
+from fewframes.scores.series import as_text, split_mark
 
 _BLANK = "–"
 

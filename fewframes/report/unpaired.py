@@ -7,12 +7,12 @@ from itertools import pairwise
 from typing import Any
 
 from fewframes.config.wording import listed, setting_text
-from fewframes.evaluation.scores.names import grouped
-from fewframes.evaluation.scores.series import Series
 from fewframes.report.comparisons import Comparison
 from fewframes.report.page import Note, Statement
 from fewframes.report.pairing import name_key, setting_differences
 from fewframes.report.rankings import Ranking
+from fewframes.scores.names import grouped
+from fewframes.scores.series import Series
 
 # By setting, its value on each of two sides.
 Differences = dict[str, tuple[Any, Any]]

@@ -1,1 +1,1 @@
-"""Replay: the Reverb table with its writer and sampler, and the in-memory table beside them."""
+"""Replay through Reverb: its tables, with their writer and sampler."""

@@ -10,7 +10,7 @@ import tensorflow as tf
 from fewframes.config.batch import ReplaySpec, Sample, item_format, replay_spec_of
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
-from fewframes.reverb_tables.frame_ring import BLANK, FrameRing, make_batch, record_dtype
+from fewframes.replay.frame_ring import BLANK, FrameRing, make_batch, record_dtype
 from fewframes.reverb_tables.table import FRAME_QUEUE, NUMBER_BYTES, TABLE, frame_signature, item_signature
 
 _FRAMES_FETCHED_AHEAD = 64

@@ -8,7 +8,7 @@ import numpy as np
 import reverb
 
 from fewframes.actors.n_step import Stack
-from fewframes.reverb_tables.frame_ring import frame_numbers
+from fewframes.replay.frame_ring import frame_numbers
 from fewframes.reverb_tables.table import FRAME_QUEUE, NUMBER_BYTES, TABLE
 
 # Waiting for each item's receipt would cost a round trip per step; never waiting would let memory grow unbounded.

@@ -5,8 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 import fewframes
-from fewframes.evaluation.published import low_data_agents, paper_returns
-from fewframes.evaluation.scores.series import Series
+from fewframes.analysis.published import low_data_agents, paper_returns
+from fewframes.scores.series import Series
 from scripts.doc_tables import table
 from scripts.results.records import RESULTS, is_whole, planned_runs
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fewframes
-from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
-from fewframes.evaluation.scores.series import Scores
 from fewframes.report.comparisons import Comparison
+from fewframes.scores.divergences import divergence_sentences, named_divergences
+from fewframes.scores.series import Scores
 from scripts.doc_tables import DOCS, with_current_tables
 from scripts.results import atari, minatar
 from scripts.results.minatar import FEW, MANY

@@ -9,7 +9,7 @@ from fewframes.actors.loop import Actor
 from fewframes.config.batch import Sequences
 from fewframes.environments import make_environment
 from fewframes.learners.sequences import unpack
-from fewframes.reverb_tables.memory import MemoryReplay
+from fewframes.replay.memory import MemoryReplay
 from tests.actors.test_loop import Scripted, script
 from tests.support import CATCH_SPEC, tiny
 

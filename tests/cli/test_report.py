@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 import pytest
 
 import fewframes
-from tests.evaluation.scores.support import raw, read, returns_of, write_run
+from tests.scores.support import raw, read, returns_of, write_run
 
 SEED_NOISE = (-0.01, 0.0, 0.01)
 GAME_FACTORS = {"boxing": 0.5, "freeway": 1.0, "pong": 3.0}

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from fewframes import cli
 from fewframes.report import page
 from tests.cli.test_report import Tags, rows
-from tests.evaluation.scores.support import BASELINES, BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
+from tests.scores.support import BASELINES, BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
 
 # Each series' share of the way from random play to the best mean, which is c51's at 20,000 steps.
 LEVELS = {

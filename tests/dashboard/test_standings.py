@@ -11,10 +11,10 @@ from scipy import stats
 from fewframes.config.games import ATARI_100K
 from fewframes.dashboard.follow import open_watcher, show
 from fewframes.dashboard.scoring import aggregates
-from fewframes.evaluation.scores.series import Run, Series
 from fewframes.runs.study_folder import Grid, StudyFolder
-from tests.evaluation.scores.support import raw, write_run
+from fewframes.scores.series import Run, Series
 from tests.report.support import Written, diverge
+from tests.scores.support import raw, write_run
 from tests.study.support import make_run
 
 

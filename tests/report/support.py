@@ -9,7 +9,7 @@ from fewframes.report import page
 from fewframes.report.api import write_report
 from fewframes.report.paper import section
 from fewframes.report.style import SavedFigure
-from tests.evaluation.scores.support import read_text
+from tests.scores.support import read_text
 
 
 def scores_of(folder, returns, **options):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from fewframes import InputError
-from fewframes.evaluation.statistics import seeds_needed
+from fewframes.analysis.statistics import seeds_needed
 from fewframes.report.answer import Outcome, answer
 from fewframes.report.api import write_report
 from fewframes.report.comparisons import Method, compare, seeds_text
 from tests.cli.test_report import rows
-from tests.evaluation.scores.support import raw, write_run
 from tests.report.support import Written, scores_of
+from tests.scores.support import raw, write_run
 
 NOISE = np.array([-0.02, 0, 0.02])
 LEVELS = {"top": 0.9, "close": 0.87, "low": 0.1}

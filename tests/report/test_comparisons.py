@@ -5,7 +5,7 @@ import math
 import pytest
 
 from fewframes import InputError, aggregate
-from fewframes.evaluation.statistics.differences import Verdict
+from fewframes.analysis.statistics.differences import Verdict
 from fewframes.report import caveats as caveat
 from fewframes.report import findings as finding
 from fewframes.report.caveats import caveats
@@ -16,8 +16,8 @@ from fewframes.report.protocols import Difference
 from fewframes.report.rankings import across_regimes, over_training
 from fewframes.report.reaching import Reached, find_targets, steps_to_reach
 from fewframes.report.series_styles import SeriesStyles
-from tests.evaluation.scores.support import raw, read, read_text, write_run
 from tests.report.paper.support import PLUGIN, write_series
+from tests.scores.support import raw, read, read_text, write_run
 
 
 def table(tmp_path, series, name="scores.csv"):

@@ -6,8 +6,8 @@ from fewframes.report.diagnostics_section import add_diagnostics_section
 from fewframes.report.page import Page
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.runs.files import write_rows
-from tests.evaluation.scores.support import read, write_run
 from tests.runs.support import diagnostic_rows
+from tests.scores.support import read, write_run
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import shutil
 import numpy as np
 import pytest
 
-from tests.evaluation.scores.support import write_run
 from tests.report.support import Written, diverge
+from tests.scores.support import write_run
 from tests.support import ROOT
 
 FROZEN, RESULTS = ROOT / "tests" / "fixtures" / "frozen-tables", ROOT / "results"

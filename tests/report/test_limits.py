@@ -1,7 +1,7 @@
 import pytest
 
 from fewframes import InputError, aggregate, write_report
-from fewframes.evaluation.scores.series import Run, Scores, Series
+from fewframes.scores.series import Run, Scores, Series
 
 
 def test_too_many_resamples_are_refused():

@@ -7,14 +7,14 @@ import json
 import pytest
 
 from fewframes import load_scores
-from fewframes.evaluation.scores.curves_file import curves_csv
-from fewframes.evaluation.scores.divergences import DIVERGENCE_RULE
-from fewframes.evaluation.scores.series import CountedAs
 from fewframes.report.lost_runs import lost_run_warnings, with_marks
 from fewframes.report.plots import plain
 from fewframes.runs.files import write_rows
-from tests.evaluation.scores.support import raw, read, read_text, write_run
+from fewframes.scores.curves_file import curves_csv
+from fewframes.scores.divergences import DIVERGENCE_RULE
+from fewframes.scores.series import CountedAs
 from tests.report.support import Written, diverge
+from tests.scores.support import raw, read, read_text, write_run
 
 COUNTED = "(counted at random play's score)"
 SENTENCES = (

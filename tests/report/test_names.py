@@ -14,8 +14,8 @@ from matplotlib import font_manager
 from fewframes.report.fonts import MissingGlyphs, fall_back_for
 from fewframes.report.paper.figures import as_pdf, paper_style
 from fewframes.report.style import new_figure, plot_style
-from tests.evaluation.scores.support import write_run
 from tests.report.support import Written, fail, scores_of
+from tests.scores.support import write_run
 
 ODD = "=\x1b[2J\n\0\u202e<script>$\\x^$ 5% a_b&{|/../"
 SHOWN = r"=\x1b[2J\n\x00\u202e<script>$\x^$ 5% a_b&{|/../"

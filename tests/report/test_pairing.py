@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy.stats import kendalltau
 
+from fewframes.analysis import published
+from fewframes.analysis.statistics.ranks import kendall_tau
 from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
-from fewframes.evaluation import published
-from fewframes.evaluation.scores.names import algorithm_key
-from fewframes.evaluation.statistics.ranks import kendall_tau
 from fewframes.report.comparisons import Method, compare
 from fewframes.report.published_section import NotPublished, published_ranking, rankings_against_published
 from fewframes.report.rankings import across_regimes
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.unpaired import Confounded, Reason, confounded, unpaired
-from tests.evaluation.scores.support import read, read_text, write_run
+from fewframes.scores.names import algorithm_key
+from tests.scores.support import read, read_text, write_run
 
 SMALL, LARGE = 20_000, 40_000
 PLUGIN = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}]}

@@ -9,8 +9,8 @@ from fewframes.report.comparisons import Method, compare
 from fewframes.report.rankings import across_regimes
 from fewframes.report.selection import read_seeds, select
 from fewframes.report.sweeps import UnequalTuning
-from tests.evaluation.scores.support import BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
 from tests.report.support import scores_of
+from tests.scores.support import BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
 
 LOW, HIGH = "dqn+n_step=1", "dqn+n_step=3"
 

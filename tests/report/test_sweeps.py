@@ -12,8 +12,8 @@ from fewframes.report.plots import plain
 from fewframes.report.sweep_plot import Axis
 from fewframes.report.sweeps import BestOfMany, NeverFinished, UnequalTuning, never_finished, sweep_caveats
 from tests.cli.test_report import rows
-from tests.evaluation.scores.support import raw, read, write_run
 from tests.report.support import Written, scores_of
+from tests.scores.support import raw, read, write_run
 
 RATES, TORSOS = {"1e-05": 0.2, "0.001": 0.6, "0.1": 0.4}, {"nature": 0.1, "impala": 0}
 NOISE = np.array([-0.01, 0.01, -0.02, 0.02])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewframes.reverb_tables.frame_release import FrameRelease
-from tests.reverb_tables.test_contract import settings
+from tests.replay.test_contract import settings
 from tests.support import CATCH_SPEC
 
 pytestmark = pytest.mark.launchpad

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tests.reverb_tables.test_contract import fill, settings
+from tests.replay.test_contract import fill, settings
 from tests.support import wait_for
 
 pytestmark = pytest.mark.launchpad

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.reverb_tables.test_contract import fill, settings
+from tests.replay.test_contract import fill, settings
 from tests.support import CATCH_SPEC
 
 pytestmark = pytest.mark.launchpad

@@ -15,7 +15,7 @@ from fewframes.runs.record import RunReader, read_run
 from fewframes.runs.verdict import Cause
 from fewframes.study.file import load_study
 from fewframes.study.plan import Shard, make_plan
-from tests.evaluation.scores.support import read, returns_of
+from tests.scores.support import read, returns_of
 from tests.study.support import evaluation_row, make_run, write_study
 
 CURVE = [evaluation_row("pong", step, float(step), step == 100_000) for step in range(0, 100_001, 25_000)]

@@ -12,7 +12,7 @@ from fewframes.report import page
 from fewframes.report.style import SavedFigure, save_figure
 from fewframes.study.file import load_study
 from fewframes.theory.page import FILES
-from tests.evaluation.scores.support import raw, write_run
+from tests.scores.support import raw, write_run
 
 MAP = (Path(__file__).parents[2] / "docs" / "paper.md").read_text(encoding="utf-8")
 ATARI, _, THEORY = MAP.partition("\n## Theory\n")

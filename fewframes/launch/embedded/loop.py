@@ -22,9 +22,9 @@ from fewframes.launch.scoring import StopRequestedError, score_waiting_snapshots
 from fewframes.learners.log import ActorStats
 from fewframes.learners.loop import LearnerLoop
 from fewframes.learners.updater import LocalUpdater, Updater
-from fewframes.reverb_tables.device_ring import ring_beside_learner
-from fewframes.reverb_tables.frame_ring import FrameStore
-from fewframes.reverb_tables.memory import MemoryReplay
+from fewframes.replay.device_ring import ring_beside_learner
+from fewframes.replay.frame_ring import FrameStore
+from fewframes.replay.memory import MemoryReplay
 from fewframes.runs import checkpoints
 from fewframes.runs.folder import RunFolder
 

@@ -18,9 +18,9 @@ from fewframes.launch.supervision.shared_state import NodeState, SharedState
 from fewframes.learners.learner import Sampler
 from fewframes.learners.loop import LearnerLoop
 from fewframes.learners.updater import LocalUpdater
-from fewframes.reverb_tables.device_ring import ring_beside_learner
+from fewframes.replay.device_ring import ring_beside_learner
+from fewframes.replay.frame_ring import FILE_NAME
 from fewframes.reverb_tables.frame_release import FrameRelease
-from fewframes.reverb_tables.frame_ring import FILE_NAME
 from fewframes.reverb_tables.sampler import ReverbSampler
 from fewframes.reverb_tables.stacks_in_items import StacksSampler
 

@@ -15,7 +15,7 @@ from fewframes.launch.supervision.job import Job
 from fewframes.learners.stacked import StackedPrograms, get_run
 from fewframes.learners.updater import starting_state
 from fewframes.networks.trees import from_arrays, to_arrays
-from fewframes.reverb_tables import frame_ring
+from fewframes.replay import frame_ring
 from fewframes.runs.arrays import load_arrays
 
 

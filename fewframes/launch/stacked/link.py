@@ -27,8 +27,8 @@ from fewframes.launch.supervision.node import RelayedError
 from fewframes.launch.supervision.shared_state import NodeState
 from fewframes.learners.probe import Reading
 from fewframes.learners.updater import Results
-from fewframes.reverb_tables.frame_archive import FrameArchive
-from fewframes.reverb_tables.frame_ring import FrameRing
+from fewframes.replay.frame_archive import FrameArchive
+from fewframes.replay.frame_ring import FrameRing
 
 _LOOK_UP_MILLISECONDS = 500
 

@@ -7,11 +7,11 @@ from itertools import combinations
 from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.lookup import series_called
-from fewframes.evaluation.scores.names import algorithm_key, grouped, may_be_compared
-from fewframes.evaluation.scores.series import Series, as_text
 from fewframes.report.comparisons import Comparison
 from fewframes.report.paper.citations import built_in_agent
+from fewframes.scores.lookup import series_called
+from fewframes.scores.names import algorithm_key, grouped, may_be_compared
+from fewframes.scores.series import Series, as_text
 
 MOST_SERIES_BY_DEFAULT = 8
 _MOST_CHOICES = 40

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fewframes.evaluation.scores.series import Series
 from fewframes.report.markup import latex
+from fewframes.scores.series import Series
 
 _AAAI = "AAAI Conference on Artificial Intelligence"
 _ICLR = "International Conference on Learning Representations"

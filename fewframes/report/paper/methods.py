@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fewframes.analysis.statistics.aggregates import QUANTILES, equals_mean
+from fewframes.analysis.statistics.bootstrap import RESAMPLES
 from fewframes.config.games import (
     ATARI_57,
     ATARI_100K,
@@ -16,18 +18,16 @@ from fewframes.config.games import (
 )
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import assignments, counted, listed
-from fewframes.evaluation.scales import BEST_SERIES, HUMAN_SCALE
-from fewframes.evaluation.scores.divergences import divergence_sentences, named_divergences
-from fewframes.evaluation.scores.names import algorithm_key, grouped
-from fewframes.evaluation.scores.series import SCORE_RULE, Scores, Series
-from fewframes.evaluation.statistics.aggregates import QUANTILES, equals_mean
-from fewframes.evaluation.statistics.bootstrap import RESAMPLES
 from fewframes.report.lost_runs import count_fates
 from fewframes.report.markup import latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown, base_of
 from fewframes.report.paper.citations import WORKS, built_in_agent
 from fewframes.report.paper.results import tests_against_first
 from fewframes.report.paper.settings_table import setting_name, value_text
+from fewframes.scores.divergences import divergence_sentences, named_divergences
+from fewframes.scores.names import algorithm_key, grouped
+from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE
+from fewframes.scores.series import SCORE_RULE, Scores, Series
 
 # In a sentence, keys between two null characters are a citation. No name can hold one.
 _CITATION = re.compile(r" \0([a-z0-9,]+)\0")

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.differences import Significance, Verdict
+from fewframes.analysis.statistics.estimates import SIGNIFICANCE
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import counted
-from fewframes.evaluation.scores.series import Series
-from fewframes.evaluation.statistics import Estimate
-from fewframes.evaluation.statistics.differences import Significance, Verdict
-from fewframes.evaluation.statistics.estimates import SIGNIFICANCE
 from fewframes.report.comparisons import STATISTIC_NAMES, standard_error, thinned
 from fewframes.report.markup import latex, latex_with_breaks, markdown
 from fewframes.report.paper.choice import Shown
@@ -20,6 +19,7 @@ from fewframes.report.paper.figures import WIDTHS_INCHES, curves_figure, interva
 from fewframes.report.plots import Line, Mark, marks_caption
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table
+from fewframes.scores.series import Series
 
 _MOST_CURVE_POINTS = 41
 _MOST_GAME_CURVE_POINTS = 205

@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 
 from fewframes.config.wording import listed
-from fewframes.evaluation.scores.curves_file import curves_csv
-from fewframes.evaluation.scores.discovery import CURVES_FILE, PAPER_FOLDER
-from fewframes.evaluation.scores.files import MAX_BYTES, MAX_MEGABYTES
-from fewframes.evaluation.scores.series import Scores
 from fewframes.report.comparisons import Comparison
 from fewframes.report.page import Note, Page
 from fewframes.report.paper.choice import Shown, shown_of
@@ -18,6 +14,10 @@ from fewframes.report.paper.results import paper_figures, results_table
 from fewframes.report.paper.settings_table import settings_table
 from fewframes.report.selection import Selection
 from fewframes.report.series_styles import SeriesStyles
+from fewframes.scores.curves_file import curves_csv
+from fewframes.scores.discovery import CURVES_FILE, PAPER_FOLDER
+from fewframes.scores.importers.files import MAX_BYTES, MAX_MEGABYTES
+from fewframes.scores.series import Scores
 
 
 class NotInLatex(Note):

@@ -7,13 +7,13 @@ from fewframes.config.applicability import idle_settings
 from fewframes.config.games import MINATAR_IDS
 from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.config.warnings import NEEDS
-from fewframes.evaluation.scores.curves_file import without_folders
-from fewframes.evaluation.scores.series import Series
 from fewframes.report.markup import latex_with_breaks, markdown
 from fewframes.report.pairing import changes_from_preset
 from fewframes.report.paper.choice import Shown
 from fewframes.report.paper.results import PaperTable, small_tabular, whole_row
 from fewframes.report.tables import Table
+from fewframes.scores.curves_file import without_folders
+from fewframes.scores.series import Series
 
 # In the table's order. Any other setting, such as a plugin's option, follows under its own name.
 _NAMES = {

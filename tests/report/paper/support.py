@@ -2,7 +2,7 @@
 
 from fewframes.report.comparisons import Method, compare_by_scale
 from fewframes.report.paper.choice import shown_of
-from tests.evaluation.scores.support import raw, write_run
+from tests.scores.support import raw, write_run
 
 PLUGIN = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}]}
 

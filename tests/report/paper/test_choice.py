@@ -2,8 +2,8 @@ import pytest
 
 from fewframes import InputError
 from fewframes.report.paper.choice import choose_series
-from tests.evaluation.scores.support import read
 from tests.report.paper.support import show, write_series
+from tests.scores.support import read
 
 SLOW, FAST = "dueling+learning_rate=0.0001", "dueling+learning_rate=0.001"
 ONE_RUN = {"games": ["pong"], "seeds": [0]}

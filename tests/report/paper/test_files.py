@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from fewframes.evaluation.statistics import Estimate
+from fewframes.analysis.statistics import Estimate
 from fewframes.report.comparisons import Method
 from fewframes.report.data_section import write_summary
 from fewframes.report.output import OutputFolder
@@ -17,8 +17,8 @@ from fewframes.report.paper.section import add_paper_section
 from fewframes.report.plots import Line, Mark
 from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.style import plot_style
-from tests.evaluation.scores.support import BREAKOUT, raw, read, read_text
 from tests.report.paper.support import comparisons_of, show, write_series
+from tests.scores.support import BREAKOUT, raw, read, read_text
 
 
 def write_paper(scores, out, *wanted):

@@ -12,8 +12,8 @@ from fewframes.report.paper.citations import AGENTS, WORKS, bibliography
 from fewframes.report.paper.methods import SeedSelection, write_methods
 from fewframes.report.paper.results import results_table
 from fewframes.report.paper.settings_table import settings_table
-from tests.evaluation.scores.support import BREAKOUT, read, read_text, write_run
 from tests.report.paper.support import PLUGIN, show, write_series
+from tests.scores.support import BREAKOUT, read, read_text, write_run
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""What scores show: statistics, comparisons and published figures. Nothing here draws or words a finding."""

@@ -1,0 +1,102 @@
+"""Power analysis: how many seeds it would take to tell two algorithms apart."""
+
+import math
+from bisect import bisect_left
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtr
+
+from fewframes.analysis.statistics.aggregates import (
+    TESTED_STATISTIC,
+    check_statistic,
+    satterthwaite,
+    statistic_and_means,
+    variance_by_game,
+)
+from fewframes.analysis.statistics.bootstrap import RESAMPLES, Sample, check_resampling, on_same_games
+from fewframes.analysis.statistics.differences import difference
+from fewframes.analysis.statistics.estimates import SIGNIFICANCE, Measured
+from fewframes.config.errors import InputError
+
+POWER = 0.8
+MOST_SEEDS = 10_000
+
+
+class Forecast:
+    """What one algorithm's statistic would be with more runs, if its games' means and spreads are the true ones.
+
+    It is the rescaling bootstrap (Rao and Wu 1988). Dividing the variance by the runs would not do for a median or a
+    percentile, which gain far less from more runs while several games lie within the noise of one another.
+    """
+
+    def __init__(self, sample: Sample, statistic: str, resamples: int = RESAMPLES, seed: int = 0) -> None:
+        check_resampling(resamples, seed)
+        self.sample, self.statistic = sample, statistic
+        self.value = float(statistic_and_means(sample, statistic, sample.as_observed)[0, 0, 0])
+        runs = np.repeat(sample.runs_per_game, sample.runs_per_game)
+        # Scaled so that each game's mean varies as much as a single run does.
+        counts = sample.resample(np.random.default_rng(seed), resamples)
+        self._noise = (counts - 1) * runs / np.sqrt(np.maximum(runs - 1, 1))
+        self._noise -= self._noise.mean(axis=0)
+        self._known: dict[int, Measured] = {}
+
+    def with_runs(self, runs: int) -> Measured:
+        if runs not in self._known:
+            draws = statistic_and_means(self.sample, self.statistic, 1 + self._noise / math.sqrt(runs))[:, 0]
+            own = draws[:, 0]
+            freedom = float(satterthwaite(variance_by_game(own, draws[:, 1:]), np.array(runs - 1)))
+            self._known[runs] = Measured(own.mean(), own.std(ddof=1), freedom, len(self.sample.games))
+        return self._known[runs]
+
+
+def seeds_needed(
+    scores: ArrayLike,
+    other_scores: ArrayLike,
+    statistic: str = TESTED_STATISTIC,
+    *,
+    power: float = POWER,
+    pairs: int = 1,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> int | None:
+    """About how many runs of each game each algorithm needs in all, for the report's test to support their difference.
+
+    It takes the measured gap and spreads for the true ones, so from few runs it is a rough guide. A report tests only
+    the IQM. For another statistic this is when the gap would be as many standard errors as that test asks for.
+
+    Args:
+        power: The chance of passing the test that is asked for.
+        pairs: The number of pairs that the test is corrected for.
+
+    Returns:
+        None if a game has one run, if the runs do not vary, or if the gap is too small for 10,000 seeds.
+    """
+    check_statistic(statistic)
+    if not 0 < power < 1:
+        raise InputError(f"power cannot be {power}: it should be between 0 and 1, such as 0.8.")
+    if not pairs >= 1:
+        raise InputError(f"pairs cannot be {pairs}: it should be at least 1.")
+    ours, theirs = (Forecast(sample, statistic, resamples, seed) for sample in on_same_games(scores, other_scores))
+    return seeds_to_resolve(ours, theirs, power, pairs)
+
+
+def seeds_to_resolve(first: Forecast, second: Forecast, power: float = POWER, pairs: int = 1) -> int | None:
+    sign = np.sign(round(first.value - second.value, 12))
+    if not (sign and first.sample.has_spread and second.sample.has_spread):
+        return None
+
+    def is_enough(runs: int) -> bool:
+        gap = difference(first.with_runs(runs), second.with_runs(runs))
+        if not gap.can_be_tested:
+            return False
+        errors_to_spare = sign * gap.value / gap.sem - gap.critical_t(SIGNIFICANCE / pairs)
+        return bool(stdtr(gap.degrees_of_freedom, errors_to_spare) >= power)
+
+    # From below, by doubling: the answer is usually small, and all pairs of a report share these first forecasts.
+    low, high = 2, 2
+    while not is_enough(high):
+        if high == MOST_SEEDS:
+            return None
+        low, high = high + 1, min(2 * high, MOST_SEEDS)
+    return low + bisect_left(range(low, high), True, key=is_enough)

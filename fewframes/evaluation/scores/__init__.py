@@ -1,6 +1,0 @@
-"""Scores from runs, studies and other people's files. docs/score-files.md describes the formats."""
-
-from fewframes.evaluation.scores.loading import load_scores
-from fewframes.evaluation.scores.series import Run, Scores, Series
-
-__all__ = ["Run", "Scores", "Series", "load_scores"]

@@ -1,0 +1,1 @@
+"""Replay without Reverb: the frames, each stored once, and the embedded runtime's table."""

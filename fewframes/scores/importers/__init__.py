@@ -1,0 +1,1 @@
+"""The readers of other people's score files. docs/score-files.md describes the formats."""

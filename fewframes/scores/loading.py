@@ -1,0 +1,257 @@
+"""The loader: from paths to named series."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from typing import get_args
+
+from fewframes.config.catalog import expand_home
+from fewframes.config.errors import InputError, unknown
+from fewframes.config.games import SUITES, all_games, is_gymnasium_id, refuse_multiplayer_game
+from fewframes.config.wording import counted, listed
+from fewframes.scores.curves_file import CurvesFile, add_curves_file, read_if_curves_file
+from fewframes.scores.discovery import discover
+from fewframes.scores.divergences import divergence_sentences, named_divergences
+from fewframes.scores.importers.cells import DecimalMark
+from fewframes.scores.importers.files import ScoreFile, named_in_errors
+from fewframes.scores.importers.game_names import GameNames, has_form_of_id
+from fewframes.scores.importers.gathering import Batch, gather
+from fewframes.scores.importers.grids import Grid, read_grids
+from fewframes.scores.importers.json_formats import read_json
+from fewframes.scores.importers.known_tables import MONITOR_START, read_monitor
+from fewframes.scores.importers.layout import NoTableError
+from fewframes.scores.importers.tables import read_table
+from fewframes.scores.names import algorithm_key, grouped, read_budget_steps
+from fewframes.scores.references import read_references
+from fewframes.scores.releases import release_sentences
+from fewframes.scores.run_folders import read_run_folders
+from fewframes.scores.scales import Anchors, Scale, reference_scale
+from fewframes.scores.series import Scores, Series, as_text
+from fewframes.scores.settling import settle
+
+PathName = str | PathLike[str]
+
+
+def load_scores(
+    *paths: PathName | Iterable[PathName],
+    games: str | Iterable[str] | None = None,
+    decimal: DecimalMark | None = None,
+    references: PathName | None = None,
+    pool_releases: bool = False,
+) -> Scores:
+    """Reads runs, studies and score files, as `fewframes report` does. Warns of anything that it left out.
+
+    Args:
+        games: Keep only these: `"atari-100k"`, `"atari-57"`, `"minatar"` or a list of games.
+        decimal: `"point"` or `"comma"`, for tables whose numbers could be read with either.
+        references: A table with the columns game, random and reference, to normalize its games by. Without it,
+            Gymnasium environments are normalized from random play to the best series.
+        pool_releases: Pool and compare runs on different releases of an environment, which are otherwise kept apart.
+    """
+    flat = [one for path in paths for one in ([path] if isinstance(path, str | PathLike) else path)]
+    if not flat:
+        raise InputError("Give at least one run folder, study folder or score file.")
+    scores = read_scores(flat, games, decimal, references, pool_releases)
+    for message in [*warnings_about_runs(scores), *scores.warnings, *left_out_summary(scores)]:
+        warnings.warn(as_text(message), stacklevel=2)
+    return scores
+
+
+def read_scores(
+    paths: Iterable[PathName],
+    games: str | Iterable[str] | None,
+    decimal: DecimalMark | None,
+    references: PathName | None = None,
+    pool_releases: bool = False,
+) -> Scores:
+    if decimal not in (None, *get_args(DecimalMark)):
+        raise unknown("decimal mark", decimal, get_args(DecimalMark))
+    scores = Scores()
+    folders, found = discover(paths, scores)
+    read_run_folders(folders, scores)
+    path = None if references is None else expand_home(references)
+    files = [ScoreFile(*one, GameNames(), decimal, scores) for one in found]
+    files = [file for file in files if path is None or file.path.resolve() != path.resolve()]
+    # These come before the tables, which may name their games.
+    curves_files = {file.path: curves for file in files if (curves := read_if_curves_file(file))}
+    for curves in curves_files.values():
+        add_curves_file(curves, scores)
+    known = GameNames(frozenset(_games_of(scores)))
+    if path is None:
+        scale = _stored_references(curves_files.values())
+    else:
+        scale = read_references(ScoreFile(path, path.name, known, decimal, scores))
+    if scale is not None:
+        known = known.including(scale.anchors)
+    files = [replace(file, games=known) for file in files if file.path not in curves_files]
+    batches = [batch for file in files for batch in _read_file(file)]
+    for source in grouped(batches, lambda batch: batch.pool):
+        scores.series += gather(source, scores)
+    _require_scores(scores)
+    _drop_copies(scores)
+    if scale is not None and path is not None:
+        _check_references_apply(scale, scores)
+    if games is not None:
+        _keep_games(scores, _resolve_games(games, GameNames(known.others | {*_games_of(scores)})))
+    settle(scores, scale, pool_releases)
+    _require_scores(scores)
+    return scores
+
+
+def _require_scores(scores: Scores) -> None:
+    if not scores.series:
+        raise InputError(" ".join(["There is no finished run or score to report.", *left_out_summary(scores)]))
+
+
+def warnings_about_runs(scores: Scores) -> list[str]:
+    """They are worded from the runs each time, and not stored in curves.csv, since the options change them."""
+    return [
+        *divergence_sentences(named_divergences(scores)),
+        *cut_episode_sentences(scores),
+        *release_sentences(scores),
+    ]
+
+
+def cut_episode_sentences(scores: Scores) -> Iterator[str]:
+    for series in scores.series:
+        cut = {game: sum(run.episodes_cut_by_cap for run in runs) for game, runs in series.runs.items()}
+        if counts := [f"{counted(episodes, 'episode')} on {game}" for game, episodes in cut.items() if episodes]:
+            yield (
+                f"In the scores of {series.name}, `max_episode_frames` cut {listed(counts, most=60)} before the "
+                "environment ended them. What those would still have earned or lost is missing."
+            )
+
+
+def left_out_summary(scores: Scores) -> list[str]:
+    reasons = [f"{what} ({why.rstrip('.')})" for what, why in scores.left_out]
+    return [f"Left out: {listed(reasons, most=4)}."] if reasons else []
+
+
+def _games_of(scores: Scores) -> list[str]:
+    return sorted({game for one in scores.series for game in one.runs})
+
+
+def _stored_references(files: Iterable[CurvesFile]) -> Scale | None:
+    """The references that some curves.csv files were normalized by."""
+    anchors: dict[str, Anchors] = {}
+    for file in files:
+        if clashes := [game for game, both in file.references.items() if anchors.setdefault(game, both) != both]:
+            raise InputError(
+                f"{file.shown} has other references for {listed(clashes, most=5)} than a file before it. "
+                "Choose the scale with --references."
+            )
+    return reference_scale(anchors) if anchors else None
+
+
+def _check_references_apply(scale: Scale, scores: Scores) -> None:
+    games = dict.fromkeys(_games_of(scores))
+    if not any(game in scale for game in games):
+        raise InputError(
+            f"The references are for {listed(scale.anchors, most=5)}, but the scores are on {listed(games, most=5)}. "
+            "Name the games as the scores do."
+        )
+    if unused := [game for game in scale.anchors if game not in games]:
+        scores.notes.append(f"References not used, since no series has the game: {listed(unused)}.")
+
+
+def _resolve_games(games: str | Iterable[str], known: GameNames) -> set[str]:
+    names = map(str.strip, games.split(",") if isinstance(games, str) else games)
+    return {game for name in names for game in SUITES.get(name.lower()) or [_resolve_game(name, known)]}
+
+
+def _resolve_game(name: str, known: GameNames) -> str:
+    if game := known.find(name):
+        return game
+    refuse_multiplayer_game(name)
+    if has_form_of_id(name):  # No series has it, and a warning will say so.
+        return name
+    raise unknown("game", name, sorted({*all_games(), *known.others}), see="fewframes list")
+
+
+def _keep_games(scores: Scores, wanted: set[str]) -> None:
+    for one in scores.series:
+        one.runs = {game: runs for game, runs in one.runs.items() if game in wanted}
+        if not one.runs:
+            scores.left_out.append((f"{one.source}: {one.label}", "has none of the chosen games"))
+    scores.series = [one for one in scores.series if one.runs]
+    if not scores.series:
+        raise InputError(f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}.")
+    if absent := wanted.difference(*(one.runs for one in scores.series)):
+        scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
+
+
+def _read_file(file: ScoreFile) -> list[Batch]:
+    with named_in_errors(file.shown):
+        content = file.read()
+        text = content if isinstance(content, str) else ""
+        if MONITOR_START.match(text):
+            return [read_monitor(file, text)]
+        if file.plain_name.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text):
+            return [_with_budget(file, read_json(file, text))]
+        grids = read_grids(content, file.games)
+        if len(grids) == 1:
+            return [_with_budget(file, read_table(file, grids[0]), grids[0].sheet)]
+    return _read_sheets(file, grids)
+
+
+def _read_sheets(file: ScoreFile, grids: list[Grid]) -> list[Batch]:
+    tables = {}
+    for grid in grids:
+        sheet = replace(file, shown=f"{file.shown}, sheet {grid.sheet}")
+        with named_in_errors(sheet.shown):
+            try:
+                tables[grid.sheet] = _with_budget(sheet, read_table(sheet, grid), grid.sheet)
+            except NoTableError:
+                file.scores.notes.append(f"{sheet.shown} was not used: it has no scores by game.")
+    if not tables:
+        raise InputError(f"{file.shown}: None of its visible sheets has scores by game.")
+    if len(tables) > 1:  # Then a sheet that names no algorithm is one, rather than the file.
+        for name, batch in tables.items():
+            batch.entries = [e._replace(algorithm=name) if e.algorithm == file.stem else e for e in batch.entries]
+    return list(tables.values())
+
+
+def _with_budget(file: ScoreFile, batch: Batch, sheet: str = "") -> Batch:
+    """The batch, with the budget in a name such as scores_100k.csv if it states none. Those regimes are Atari's."""
+    is_stated = batch.budget_steps or any(entry.steps or entry.budget_steps for entry in batch.entries)
+    if is_stated or all(is_gymnasium_id(entry.game) for entry in batch.entries):
+        return batch
+    in_names = {name: _budget_in(name) for name in dict.fromkeys(entry.algorithm for entry in batch.entries)}
+    # One such name alone may mean anything, such as the size of a replay.
+    if len(set(in_names.values()) - {None}) > 1:
+        batch.entries = [entry._replace(budget_steps=in_names[entry.algorithm]) for entry in batch.entries]
+        names = listed((repr(name) for name, steps in in_names.items() if steps), most=4)
+        file.warn(f"the names {names} were read as stating different budgets. If they do not, give a column `budget`.")
+    for name in (sheet, file.stem, file.folder.name):
+        if steps := _budget_in(name):
+            batch.budget_steps = steps
+            file.note(f"the budget of {steps:,} steps is from the name {name!r}.")
+            break
+    return batch
+
+
+def _budget_in(name: str) -> int | None:
+    regimes = set(re.findall(r"(?<!\d)(100k|200m)(?![a-z])(?![ _-]?frames)", name.lower()))
+    return read_budget_steps(regimes.pop()) if len(regimes) == 1 else None
+
+
+def _drop_copies(scores: Scores) -> None:
+    """Leaves out a series whose scores another file has too."""
+
+    def content(one: Series) -> tuple[object, ...]:
+        if not one.from_file:
+            return (id(one),)
+        returns = tuple((game, tuple(sorted(one.returns(game)))) for game in sorted(one.runs))
+        return algorithm_key(one.label), str(one.settings), returns
+
+    kept = []
+    for copies in grouped(scores.series, content):
+        first = max(copies, key=lambda one: one.budget_steps is not None)
+        for one in copies:
+            if one is not first and (one.budget_steps, one.regime) in ((None, ""), (first.budget_steps, first.regime)):
+                scores.left_out.append((f"{one.source}: {one.label}", f"the same scores as in {first.source}"))
+            else:
+                kept.append(one)
+    scores.series = kept

@@ -1,0 +1,285 @@
+"""Scores from fewframes's own run folders. Of each, only config.json, status.json and evaluation.jsonl are read."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from fewframes.config.errors import InputError
+from fewframes.config.resolve import preset_for
+from fewframes.config.settings import PROTOCOL, Settings
+from fewframes.config.sweep_labels import SweepPoint
+from fewframes.config.wording import counted, listed
+from fewframes.runs.folder import RunFolder
+from fewframes.runs.record import RunRecord, read_run
+from fewframes.runs.run_config import RunConfig, with_known_modules
+from fewframes.runs.verdict import Cause
+from fewframes.scores.divergences import series_digest
+from fewframes.scores.names import budget_suffixes, grouped
+from fewframes.scores.namesakes import telling_settings, with_additions
+from fewframes.scores.planned_runs import MissingRun, missing_runs
+from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Divergence, Run, Scores, Series, as_text
+
+_CURVE_SETTINGS = ("eval_every_steps", "curve_eval_steps")
+
+# What can have become of a run that has no score, the gravest first, each with the start of its reason.
+_FATES = {
+    "diverged": "diverged at ",
+    "failed": "failed (at |before )",
+    "damaged": "damaged: ",
+    "unfinished": r"\w+ at [\d,]+ of [\d,]+ steps|has no final evaluation",
+    "missing": "missing, ",
+}
+
+
+@dataclass(frozen=True)
+class _Found:
+    shown: str
+    config: RunConfig
+    record: RunRecord
+    game: str
+    random_return: float | None = None  # As measured by it, or by a later start of its seed.
+
+    @property
+    def settings(self) -> Settings:
+        return self.config.settings
+
+    @property
+    def release(self) -> str:
+        return as_text(self.config.environment_release)
+
+    @property
+    def seed_key(self) -> tuple[Any, ...]:
+        config, settings = self.config, self.settings
+        return config.series_key, settings.game, config.environment_version, self.release, settings.seed
+
+    @property
+    def diverged_at_steps(self) -> list[int]:
+        return self.record.status.diverged_at_steps if self.record.status else []
+
+    @property
+    def counts(self) -> bool:
+        return bool(self.record.final or self.diverged_at_steps)
+
+    @property
+    def budget_suffix(self) -> str:
+        """What a study put after the label in the name of its series' folder."""
+        folder = self.record.folder.path.absolute().parent.parent.name
+        suffixes = budget_suffixes(self.settings.regime, self.settings.steps)
+        return next((suffix for suffix in suffixes if folder == self.config.label + suffix), "")
+
+
+def read_run_folders(folders: Iterable[tuple[Path, str]], scores: Scores) -> None:
+    """Adds their series to `scores`. Each folder comes with the name to show for it."""
+    folders = [(path, as_text(shown)) for path, shown in folders]
+    add_records([(read_run(RunFolder(path)), shown) for path, shown in folders], scores, list(missing_runs(folders)))
+
+
+def add_records(records: Iterable[tuple[RunRecord, str]], scores: Scores, missing: Sequence[MissingRun] = ()) -> None:
+    """The same for folders that were read already. A diverged run's score is NaN until it has a scale."""
+    found = []
+    for record, shown in records:
+        if record.config:
+            found.append(_Found(shown, record.config, record, as_text(record.config.settings.game)))
+            continue
+        scores.left_out.append((shown, _why_no_score(record, shown)))
+        if record.status and (steps := record.status.diverged_at_steps):
+            scores.divergences.append(Divergence(shown, series_digest(shown, {}), "", "", tuple(steps)))
+    found = _with_known_modules(found, scores)
+    names = _series_names(found)
+    counted_once = [run for starts in _starts_of_each_run(found) if (run := _choose(starts, scores))]
+    scores.left_out += [(as_text(run.shown), _why_missing(run)) for run in missing]
+    gravity = {fate: place for place, fate in enumerate([*_FATES, None])}
+    scores.left_out.sort(key=lambda entry: gravity[fate_of(entry[1])])  # A message has room for the first few.
+    _warn_of_gaps(found, counted_once, missing, names, scores)
+    starts = {same[0].seed_key: same for same in grouped(found, lambda run: run.seed_key)}
+    counted_once = _tell_definitions_apart(counted_once, scores)
+    scores.divergences += [
+        _divergence(run, starts[run.seed_key], names) for run in counted_once if run.diverged_at_steps
+    ]
+    versions = {run.game: run.config.environment_version for run in counted_once}
+    scores.environment_versions |= {game: version for game, version in versions.items() if version}
+    scores.series += [_series(members, scores) for members in grouped(counted_once, lambda run: run.config.series_key)]
+
+
+def _starts_of_each_run(found: Sequence[_Found]) -> list[list[_Found]]:
+    """The folders that stand for one run: its copies and, if its seed diverged, every other start of that seed."""
+    diverged = {run.seed_key for run in found if run.diverged_at_steps}
+    return grouped(found, lambda run: (run.seed_key, None if run.seed_key in diverged else run.config.run_key))
+
+
+def _with_known_modules(found: list[_Found], scores: Scores) -> list[_Found]:
+    pairs = list(zip(found, with_known_modules([one.config for one in found]), strict=True))
+    if labels := sorted({as_text(config.label) for one, config in pairs if config is not one.config}):
+        scores.warnings.append(
+            f"Older runs of {listed(labels)} did not record the modules that their plugin imports. They are pooled "
+            "with the newer runs, which is right only if those modules have not changed."
+        )
+    return [replace(one, config=config) for one, config in pairs]
+
+
+def fate_of(reason: str) -> str | None:
+    """What became of a run that was left out for that reason. None for a copy of a run, or a part of a table."""
+    return next((fate for fate, start in _FATES.items() if re.match(start, reason)), None)
+
+
+def _series_names(found: Sequence[_Found]) -> dict[str, str]:
+    """By series key, a name for where it has no score. The loader names only the series that have one."""
+    names = {}
+    a_run_of_each = {run.config.series_key: run for run in found}.values()
+    for namesakes in grouped(a_run_of_each, lambda run: run.config.label + run.budget_suffix):
+        qualifiers = telling_settings([run.config.series_definition for run in namesakes])
+        for run, qualifier in zip(namesakes, qualifiers, strict=True):
+            names[run.config.series_key] = as_text(with_additions(run.config.label + run.budget_suffix, qualifier))
+    return names
+
+
+def _divergence(run: _Found, starts: Sequence[_Found], names: dict[str, str]) -> Divergence:
+    """A seed's divergences in all its folders."""
+    steps: Counter[int] = Counter()
+    for start in starts:
+        steps |= Counter(start.diverged_at_steps)
+    name, digest = names[run.config.series_key], series_digest(run.config.label, run.config.series_definition)
+    return Divergence(name, digest, run.game, str(run.settings.seed), tuple(sorted(steps.elements())), run.release)
+
+
+def _warn_of_gaps(
+    found: Sequence[_Found],
+    scored: Sequence[_Found],
+    missing: Sequence[MissingRun],
+    names: dict[str, str],
+    scores: Scores,
+) -> None:
+    """Names the series and games with no finished run, which no table has a row for."""
+    with_scores = {one.config.series_key for one in scored}
+    series = {name for key, name in names.items() if key not in with_scores}
+    started = {one.record.folder.path.absolute().parent.parent.name for one in found}
+    series |= {as_text(one.key.series) for one in missing if one.key.series not in started}
+    # A sweep's settings are named with its other caveats.
+    swept = {point.base for one in scored if (point := SweepPoint.parse(one.config.label)).values}
+    series = {name for name in series if not ((point := SweepPoint.parse(name)).values and point.base in swept)}
+    games = {*(one.game for one in found), *(as_text(one.key.game) for one in missing)} - {one.game for one in scored}
+    for where, absent in (("of", series), ("on", games)):
+        if absent:
+            scores.warnings.append(f"No run folder has a finished run {where} {listed(sorted(absent), most=60)}.")
+
+
+def _tell_definitions_apart(found: list[_Found], scores: Scores) -> list[_Found]:
+    """Two versions of a plugin's environment are two games, whose scores must not be averaged or compared."""
+    renamed = []
+    for runs in grouped(found, lambda one: one.game):
+        if len({one.config.environment_version for one in runs}) == 1:
+            renamed += runs
+            continue
+        scores.warnings.append(f"{runs[0].game} is defined by different plugin files, so each is a game of its own.")
+        renamed += [replace(one, game=f"{one.game} ({one.config.environment_version or 'no plugin'})") for one in runs]
+    return renamed
+
+
+def _why_no_score(record: RunRecord, shown: str) -> str:
+    condition, status = record.verdict.condition, record.status
+    if condition == "damaged":
+        return _with_cause("damaged", str(record.verdict.reason).replace(str(record.folder.path), shown))
+    if not (status and record.config):
+        return "has no final evaluation"
+    progress = f"at {status.steps:,} of {record.config.settings.steps:,} steps"
+    if record.verdict.cause is Cause.DIVERGED:
+        return _with_cause(f"diverged {progress}", record.verdict.detail)
+    state = "killed" if condition == "died" else condition
+    return _with_cause(f"{state} {progress}", status.reason or "")
+
+
+def _why_missing(run: MissingRun) -> str:
+    if run.failure:
+        return _with_cause("failed before it had records, or they were deleted", run.failure)
+    return "missing, though its study plans it"
+
+
+def _with_cause(what: str, cause: str) -> str:
+    return f"{what}: {as_text(' '.join(cause.split()))}" if cause.strip() else what
+
+
+def _choose(starts: list[_Found], scores: Scores) -> _Found | None:
+    """The folder that counts for a run. The choice does not depend on the order of the paths, or on the scores."""
+    kept, *others = sorted(
+        starts, key=lambda run: (min(run.diverged_at_steps, default=math.inf), run.record.final is None, run.shown)
+    )
+    score = kept.record.final
+    for other in others:
+        reason, other_score = f"the same run as {kept.shown}", other.record.final
+        if kept.diverged_at_steps:
+            reason += ", which diverged and counts in its place"
+        elif score and other_score and score.mean_return != other_score.mean_return:
+            reason += f", though it scored {other_score.mean_return:g} and not {score.mean_return:g}"
+        elif other_score is None:
+            reason += f", and has no score ({_why_no_score(other.record, other.shown)})"
+        scores.left_out.append((other.shown, reason))
+    if not kept.counts:
+        scores.left_out.append((kept.shown, _why_no_score(kept.record, kept.shown)))
+        return None
+    measured = (run.record.final.random_return for run in (kept, *others) if run.record.final)
+    return replace(kept, random_return=next(measured, None))
+
+
+def _run(found: _Found) -> Run:
+    record, diverged_at_step = found.record, min(found.diverged_at_steps, default=None)
+    final = record.final if diverged_at_step is None else None
+    return Run(
+        game=found.game,
+        seed=str(found.settings.seed),
+        score=final.mean_return if final else math.nan,
+        curve={evaluation.step: evaluation.mean_return for evaluation in record.evaluations},
+        path=record.folder.path,
+        random_return=found.random_return,
+        release=found.release,
+        diverged_at_step=diverged_at_step,
+        episodes_cut_by_cap=final.episodes_cut_by_cap if final else 0,
+    )
+
+
+def _series(members: list[_Found], scores: Scores) -> Series:
+    config = members[0].config
+    settings = config.settings
+    series = Series(
+        label=config.label,
+        algorithm=settings.algorithm,
+        source=listed(sorted({Path(member.shown).parts[0] for member in members}), most=3),
+        regime=settings.regime,
+        budget_steps=settings.steps,
+        protocol={SCORE_RULE: FINAL_EVALUATION} | {key: getattr(settings, key) for key in PROTOCOL},
+        settings=dict(config.series_definition),
+        changes=departures_from_preset(config.series_definition, settings.game),
+        from_file=False,
+        budget_suffix=min(member.budget_suffix for member in members),
+    )
+    for member in members:
+        series.add(_run(member))
+
+    for key in _CURVE_SETTINGS:
+        if len(values := sorted({getattr(member.settings, key) for member in members})) > 1:
+            scores.notes.append(f"{series.label}: runs differ in {key} ({listed(values)}), which affects only curves.")
+    versions = {str(run.config.versions["fewframes"]) for run in members if "fewframes" in run.config.versions}
+    if len(versions) > 1:
+        scores.notes.append(f"{series.label} has runs made with fewframes {listed(sorted(versions))}.")
+    seeds = {member.seed_key for member in members}
+    if repeats := len(members) - len(seeds):
+        scores.warnings.append(
+            f"{series.label} has {counted(repeats, 'Launchpad run')} with the game and seed of another. They all "
+            "count, since such runs differ, but they start from the same weights, so the intervals may be too narrow."
+        )
+    return series
+
+
+def departures_from_preset(definition: Mapping[str, Any], game: str) -> dict[str, Any]:
+    """The settings of a built-in algorithm's series that today's preset on that game has otherwise."""
+    if "plugins" in definition:
+        return {}
+    try:
+        preset = preset_for(definition["algorithm"], game, definition["regime"]).flat()
+    except InputError:  # An algorithm or a regime that is not known here.
+        return {}
+    shown_elsewhere = ("steps", "runtime", "actors")
+    return {key: value for key, value in definition.items() if value != preset.get(key) and key not in shown_elsewhere}

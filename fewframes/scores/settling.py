@@ -1,0 +1,72 @@
+"""From the runs as read to the series as compared: which runs count, on what scale and under what name.
+
+Reports and the dashboard both come through here, so that they agree.
+"""
+
+import math
+from dataclasses import replace
+
+from fewframes.scores.divergences import note_outcomes
+from fewframes.scores.names import give_names, grouped
+from fewframes.scores.releases import split_by_release
+from fewframes.scores.scales import Scale
+from fewframes.scores.scaling import assign_scales, needs_other_scale
+from fewframes.scores.series import Run, Scores, Series
+
+
+def settle(scores: Scores, references: Scale | None, pool_releases: bool) -> None:
+    if not pool_releases:
+        scores.series = split_by_release(scores.series, lambda game: needs_other_scale(game, references))
+    for series in scores.series:
+        series.runs = {game: _each_seed_once(series, game, scores) for game in sorted(series.runs)}
+        for run in series.all_runs():
+            if run.random_return is not None:
+                scores.random_returns.setdefault(run.game, []).append(run.random_return)
+    assign_scales(scores, references)
+    _leave_out_unscored(scores)
+    scores.series.sort(
+        key=lambda series: (
+            series.label.casefold(), series.budget_steps or 0, str(series.settings), series.source, series.release
+        )
+    )  # fmt: skip
+    give_names(scores.series)
+    note_outcomes(scores)
+    scores.warnings, scores.notes = list(dict.fromkeys(scores.warnings)), list(dict.fromkeys(scores.notes))
+
+
+def _each_seed_once(series: Series, game: str, scores: Scores) -> list[Run]:
+    """A game's runs by seed. Runs from several sources, or on releases that are pooled, may have brought one twice.
+
+    A seed that diverged anywhere counts as diverged. Otherwise only Launchpad, which is not repeatable, may repeat one.
+    """
+    counted = []
+    for starts in grouped(sorted(series.runs[game], key=lambda run: (len(run.seed), run.seed)), lambda run: run.seed):
+        kept, *others = sorted(starts, key=lambda run: not run.has_diverged)
+        if series.from_file or not (kept.has_diverged or series.settings.get("runtime") == "embedded"):
+            counted += starts
+            continue
+        for other in others:
+            why = "its seed diverged in another start" if kept.has_diverged else "the same seed on another release"
+            scores.left_out.append((_shown(series, other), f"{why}, which counts in its place"))
+            if kept.random_return is None:
+                kept = replace(kept, random_return=other.random_return)
+        counted.append(kept)
+    return counted
+
+
+def _leave_out_unscored(scores: Scores) -> None:
+    """Leaves out the diverged runs of a game on which nothing is known. No series has that game, so none gains."""
+    for series in scores.series:
+        runs, series.runs = list(series.all_runs()), {}
+        for run in runs:
+            if math.isnan(run.score):
+                why = f"diverged at {run.diverged_at_step:,} steps, and no run has a score on that game to count it at"
+                scores.left_out.insert(0, (_shown(series, run), why))
+            else:
+                series.add(run)
+    scores.series = [series for series in scores.series if series.runs]
+
+
+def _shown(series: Series, run: Run) -> str:
+    release = f" of {run.release}" if run.release else ""
+    return f"{series.source}: {series.label}{series.budget_suffix}, {run.game}{release}, run {run.seed}"
