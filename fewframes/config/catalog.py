@@ -12,10 +12,10 @@ from typing import Any
 from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES, Algorithm
 from fewframes.config.errors import NAME_A_PLUGIN, InputError, unknown
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, refuse_multiplayer_game
-from fewframes.config.origins import ORIGINS, Package
-from fewframes.config.plugins import Plugin, import_failure, load_plugin
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import OLDER_RUNS, Settings
+from fewframes.plugins.loading import Plugin, import_failure, load_plugin
+from fewframes.plugins.origins import ORIGINS, Package
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from fewframes.config.env_spec import EnvSpec, builtin_spec
 from fewframes.config.errors import InputError
 from fewframes.config.games import CATCH, CATCH_VERSION, built_in_package, is_gymnasium_id, sticky_actions_of_ids
 from fewframes.config.limits import MAX_COUNT
-from fewframes.config.origins import ORIGINS
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import Settings
 from fewframes.config.wording import release_text
 from fewframes.environments.catch import Catch
 from fewframes.environments.environment import Environment, scaled_spec
+from fewframes.plugins.origins import ORIGINS
 
 _FOR_IMAGES = {"augment_shift_pixels": 0, "torso_width": 1, "curl_weight": 0}
 _builtin_specs: dict[tuple[str, bool], EnvSpec] = {}

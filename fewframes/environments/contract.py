@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from fewframes.config.games import MINATAR_IDS, is_gymnasium_id
-from fewframes.config.origins import ORIGINS
 from fewframes.config.settings import Settings
 from fewframes.environments.description import Description, describe
 from fewframes.environments.trial import Findings, try_here, try_in_own_process
+from fewframes.plugins.origins import ORIGINS
 
 _SLIVER = 1 / 8  # Of the bound that observations are divided by.
 _trials: dict[tuple[Description, int], Findings] = {}

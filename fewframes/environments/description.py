@@ -7,10 +7,10 @@ import gymnasium
 
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.games import built_in_package
-from fewframes.config.origins import IMPORT_SEED, ORIGINS, state_for
 from fewframes.environments.gymnasium_adapter import close_gymnasium, make_gymnasium, spec_of
 from fewframes.environments.releases import defining_packages
 from fewframes.environments.wrappers import time_limit_steps
+from fewframes.plugins.origins import IMPORT_SEED, ORIGINS, state_for
 
 
 @dataclass(frozen=True, eq=False)

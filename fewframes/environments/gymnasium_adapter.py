@@ -14,14 +14,14 @@ from gymnasium.envs.registration import load_env_creator
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.errors import NAME_A_PLUGIN, EnvironmentFailedError, InputError, quoted
 from fewframes.config.games import MINATAR_IDS, MINATAR_STICKY_PROBABILITY
-from fewframes.config.origins import ORIGINS, state_for
-from fewframes.config.process_state import ProcessState
 from fewframes.config.settings import Settings
 from fewframes.environments import minatar_ids
 from fewframes.environments.environment import End, Step, scaled_spec
 from fewframes.environments.private_generators import seed_private_generators
 from fewframes.environments.spaces import ObservationFormat, list_actions
 from fewframes.environments.wrappers import layers, refuse_misleading_wrappers
+from fewframes.plugins.origins import ORIGINS, state_for
+from fewframes.plugins.process_state import ProcessState
 
 _STEPS_PER_SECOND_IF_UNSTATED = 15
 _SEEDS = 2**31  # Some environments hand their seed to a generator that takes no more.

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from fewframes.config.errors import EnvironmentFailedError, InputError
-from fewframes.config.origins import ORIGINS
 from fewframes.config.settings import Settings
 from fewframes.environments.environment import Step
 from fewframes.environments.gymnasium_adapter import GymnasiumAdapter
 from fewframes.host.lifetime import die_with_parent
 from fewframes.host.own_python import python_module
+from fewframes.plugins.origins import ORIGINS
 
 _CLOSING_SECONDS = 10
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import gymnasium
 
-from fewframes.config.origins import Origin, Package
-from fewframes.config.plugins import PluginSource
 from fewframes.environments.wrappers import layers
+from fewframes.plugins.loading import PluginSource
+from fewframes.plugins.origins import Origin, Package
 
 
 def defining_packages(game: str, env: gymnasium.Env, origin: Origin) -> dict[str, str]:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fewframes.config.catalog import Catalog, UserCode, expand_home
 from fewframes.config.errors import InputError, unknown
-from fewframes.config.plugins import Plugin
 from fewframes.config.resolve import changed, merge_choices
 from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.config.wording import listed
+from fewframes.plugins.loading import Plugin
 from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.plugin_copies import describe_copies

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from fewframes.config.batch import item_format, replay_spec_of
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.games import is_gymnasium_id
-from fewframes.config.origins import ORIGINS
 from fewframes.config.settings import Settings
 from fewframes.config.wording import format_bytes
 from fewframes.host.branches import Branch
 from fewframes.host.cost import network_cost
 from fewframes.host.frame_counts import most_frames, usual_capacity
+from fewframes.plugins.origins import ORIGINS
 from fewframes.runs.checkpoints import KEPT
 
 _MB = 10**6

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from fewframes.config.plugins import Plugin
+from fewframes.plugins.loading import Plugin
 from fewframes.runs.files import file_sha256, replacing
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.run_config import PluginRecord

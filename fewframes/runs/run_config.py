@@ -13,10 +13,10 @@ from fewframes.config.catalog import UserCode
 from fewframes.config.env_spec import EnvSpec, builtin_spec
 from fewframes.config.errors import InputError
 from fewframes.config.games import CATCH, built_in_package
-from fewframes.config.plugins import Plugin
 from fewframes.config.resolve import validate
 from fewframes.config.settings import Settings
 from fewframes.config.wording import release_text
+from fewframes.plugins.loading import Plugin
 
 
 class PluginRecord(BaseModel):

@@ -14,11 +14,11 @@ from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import SUITES
 from fewframes.config.limits import MAX_RUNS, MAX_SERIES, MAX_SWEEP_POINTS, check_limit
 from fewframes.config.names import check_label
-from fewframes.config.plugins import Plugin
 from fewframes.config.regimes import REGIMES, default_regime
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import implied_settings, spec_before_settings
+from fewframes.plugins.loading import Plugin
 from fewframes.runs.study_folder import Block, Grid, StudyFolder
 from fewframes.study.schema import Regime, SettingsTable, StudyFile, validate_study
 from fewframes.study.series import Series, resolve_series

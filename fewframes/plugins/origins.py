@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Protocol
 
-from fewframes.config.process_state import ProcessState
+from fewframes.plugins.process_state import ProcessState
 
 # What a module draws as it is imported, such as a maze, must be the same in every process.
 IMPORT_SEED = 0

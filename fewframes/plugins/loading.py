@@ -14,8 +14,8 @@ from fewframes.config.algorithms import Algorithm
 from fewframes.config.errors import InputError
 from fewframes.config.games import MINATAR_IDS, find_game
 from fewframes.config.imports import without_tensorflow
-from fewframes.config.origins import ORIGINS, importing
-from fewframes.config.sibling_modules import Sibling, find_siblings, make_importable
+from fewframes.plugins.origins import ORIGINS, importing
+from fewframes.plugins.sibling_modules import Sibling, find_siblings, make_importable
 
 _being_imported: set[Path] = set()
 _MAIN_GUARD = 'Put what only a script should do under `if __name__ == "__main__":`.'
