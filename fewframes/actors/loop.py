@@ -15,7 +15,7 @@ from fewframes.actors.seeds import Stream, derive_seed
 from fewframes.actors.sequences import SequenceAdder
 from fewframes.actors.traces import Kind, Trace, Tracer
 from fewframes.config.batch import ReplaySpec, Sequences
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.settings import Settings
 from fewframes.environments.environment import Environment, Episode, Step
 
@@ -108,7 +108,7 @@ class Actor:
         self._steps = saved.get("steps", len(saved["actions"])) - len(saved["actions"])
         repeated = self._replay_episode(saved)
         self.take_traces()  # The replay opened the unfinished ones again. The learner has had the others.
-        if not repeated and not is_gymnasium_id(self._settings.game):
+        if not repeated and not game_family(self._settings.game).uses_gymnasium:
             raise RuntimeError(
                 "The saved episode does not replay to the same frames. Resume with the versions of ale-py, NumPy and "
                 "Pillow that config.json lists."

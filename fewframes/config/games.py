@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
+from enum import Enum
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -89,9 +90,33 @@ def all_games() -> tuple[str, ...]:
     return tuple(sorted(({rom.stem for rom in roms} - _MULTIPLAYER_ONLY) | {*ATARI_57, CATCH}))
 
 
+class GameFamily(Enum):
+    """What plays a game. The name alone decides, so a stored run's family is known without its plugins."""
+
+    ATARI = "atari"
+    CATCH = "catch"
+    MINATAR = "minatar"
+    GYMNASIUM = "gymnasium"  # Any other id, the user's own included.
+
+    @property
+    def uses_gymnasium(self) -> bool:
+        """Whether its games are played through Gymnasium. The others have our own frame stack of grey pixels."""
+        return self in (GameFamily.MINATAR, GameFamily.GYMNASIUM)
+
+    @property
+    def frames_per_step(self) -> int:
+        return 1 if self.uses_gymnasium else FRAMES_PER_STEP
+
+
+def game_family(game: str) -> GameFamily:
+    """The family of a run's `game`."""
+    if game in all_games():
+        return GameFamily.CATCH if game == CATCH else GameFamily.ATARI
+    return GameFamily.MINATAR if game in MINATAR_IDS else GameFamily.GYMNASIUM
+
+
 def is_gymnasium_id(game: str) -> bool:
-    """Whether a run's `game` is played through Gymnasium, and not by our own ALE or Catch."""
-    return game not in all_games()
+    return game_family(game).uses_gymnasium
 
 
 def _bare(name: str) -> str:
@@ -116,9 +141,8 @@ def find_game(name: str) -> str | None:
 
 def built_in_package(game: str) -> str:
     """What defines a game that is not the user's own."""
-    if is_gymnasium_id(game):
-        return "minatar" if game in MINATAR_IDS else "gymnasium"
-    return CATCH if game == CATCH else "ale-py"
+    family = game_family(game)
+    return "ale-py" if family is GameFamily.ATARI else family.value
 
 
 def sticky_actions_of_id(name: str) -> bool | None:

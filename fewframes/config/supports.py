@@ -2,17 +2,18 @@
 
 from typing import Any
 
-from fewframes.config.games import CATCH, MINATAR_IDS, is_gymnasium_id
+from fewframes.config.games import GameFamily, game_family
 
 SUPPORT_SETTINGS = frozenset({"v_min", "v_max", "scale_rewards"})
 
 
 def default_support(game: str, regime: str, max_abs_reward: float) -> dict[str, Any]:
     """The settings that replace the regime's. Atari keeps the supports that were published for it."""
-    if game != CATCH and not is_gymnasium_id(game):
+    family = game_family(game)
+    if family is GameFamily.ATARI:
         return {}
-    if not max_abs_reward or game not in (CATCH, *MINATAR_IDS):
+    if not max_abs_reward or family is GameFamily.GYMNASIUM:
         return {"scale_rewards": True}  # Nothing is known of the size of its values.
-    if game in MINATAR_IDS and regime == "minatar-1m":
+    if family is GameFamily.MINATAR and regime == "minatar-1m":
         return {"v_min": 0.0, "v_max": 20.0}  # It has no negative reward, and other agents' values stay under 20.
     return {}

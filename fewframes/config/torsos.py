@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.settings import Settings
 
 
@@ -60,7 +60,7 @@ def seen_shape(settings: Settings, spec: EnvSpec) -> tuple[int, int]:
 
     def seen(side: int) -> int:
         outputs = max(_output_side(layers, side), 1)
-        if is_gymnasium_id(settings.game) and _input_side(layers, outputs) < side:
+        if game_family(settings.game).uses_gymnasium and _input_side(layers, outputs) < side:
             outputs += 1
         return _input_side(layers, outputs)
 

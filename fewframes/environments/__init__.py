@@ -11,14 +11,21 @@ from typing import Any
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import EnvSpec, builtin_spec
 from fewframes.config.errors import InputError
-from fewframes.config.games import CATCH, CATCH_VERSION, built_in_package, is_gymnasium_id, sticky_actions_of_ids
+from fewframes.config.games import (
+    CATCH,
+    CATCH_VERSION,
+    GameFamily,
+    built_in_package,
+    game_family,
+    sticky_actions_of_ids,
+)
 from fewframes.config.limits import MAX_COUNT
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import Settings
 from fewframes.config.wording import release_text
 from fewframes.environments.catch import Catch
 from fewframes.environments.environment import Environment, scaled_spec
-from fewframes.plugins.origins import ORIGINS
+from fewframes.plugins.origins import is_users_own as is_users_own
 
 _FOR_IMAGES = {"augment_shift_pixels": 0, "torso_width": 1, "curl_weight": 0}
 _builtin_specs: dict[tuple[str, bool], EnvSpec] = {}
@@ -37,7 +44,7 @@ def make_environment(
         from fewframes.environments.own_process import EnvironmentInOwnProcess
 
         return EnvironmentInOwnProcess(settings, run_seed, for_video)
-    if is_gymnasium_id(settings.game):
+    if game_family(settings.game).uses_gymnasium:
         from fewframes.environments.gymnasium_adapter import GymnasiumAdapter
 
         return GymnasiumAdapter(settings, run_seed=run_seed, for_video=for_video)
@@ -50,7 +57,7 @@ def make_environment(
 
 def spec_before_settings(game: str) -> EnvSpec:
     """A game's spec, to choose a regime and estimate memory. It loads no ROM, so it assumes all of ALE's actions."""
-    if not is_gymnasium_id(game):
+    if not game_family(game).uses_gymnasium:
         return builtin_spec(game)
     from fewframes.environments.description import describe
 
@@ -59,7 +66,7 @@ def spec_before_settings(game: str) -> EnvSpec:
 
 def exact_spec(settings: Settings) -> EnvSpec:
     """The run's spec. A ROM is slow to load, so each is asked once."""
-    if is_gymnasium_id(settings.game):
+    if game_family(settings.game).uses_gymnasium:
         return scaled_spec(spec_before_settings(settings.game), settings)
     if (key := (settings.game, settings.full_action_space)) not in _builtin_specs:
         with closing(make_environment(settings)) as environment:
@@ -78,11 +85,11 @@ def implied_settings(
     if not (defaults := REGIMES.get(regime.strip().lower())):
         return {}  # `resolve` refuses the regime.
     implied: dict[str, Any] = {}
-    atari = [typed for typed, game in games.items() if game != CATCH and not is_gymnasium_id(game)]
+    atari = [typed for typed, game in games.items() if game_family(game) is GameFamily.ATARI]
     sticky_actions = sticky_actions_of_ids(atari, defaults["sticky_actions"], is_chosen="sticky_actions" in chosen)
     if sticky_actions is not None:
         implied["sticky_actions"] = sticky_actions
-    if gymnasium_games := list(filter(is_gymnasium_id, games.values())):
+    if gymnasium_games := [game for game in games.values() if game_family(game).uses_gymnasium]:
         from fewframes.environments.description import describe
 
         longest = max(describe(game).time_limit_steps or 0 for game in gymnasium_games)
@@ -106,21 +113,16 @@ def check_settings_fit(settings: Settings, spec: EnvSpec) -> None:
 
 def check_environment(settings: Settings) -> list[str]:
     """Tries the environment for a moment. Refuses one whose scores would be wrong, and returns what to tell of it."""
-    if not is_gymnasium_id(settings.game):
+    if not game_family(settings.game).uses_gymnasium:
         return []
     from fewframes.environments.contract import findings_of, notices
 
     return list(notices(settings, findings_of(settings)))
 
 
-def is_users_own(game: str) -> bool:
-    """Whether a plugin or a package defines the game. No trial could show that its instances leave each other alone."""
-    return game in ORIGINS
-
-
 def installed_packages(game: str) -> dict[str, str]:
     """The version of each package that defines the game here."""
-    if not is_gymnasium_id(game):
+    if not game_family(game).uses_gymnasium:
         return {built_in_package(game): CATCH_VERSION if game == CATCH else version(built_in_package(game))}
     from fewframes.environments.description import describe
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fewframes.config.games import MINATAR_IDS, is_gymnasium_id
+from fewframes.config.games import GameFamily, game_family
 from fewframes.config.settings import Settings
 from fewframes.environments.description import Description, describe
 from fewframes.environments.trial import Findings, try_here, try_in_own_process
-from fewframes.plugins.origins import ORIGINS
+from fewframes.plugins.origins import is_users_own
 
 _SLIVER = 1 / 8  # Of the bound that observations are divided by.
 _trials: dict[tuple[Description, int], Findings] = {}
@@ -15,10 +15,10 @@ _trials: dict[tuple[Description, int], Findings] = {}
 def findings_of(settings: Settings) -> Findings:
     """Raises InputError for an environment whose scores would be wrong. Each is tried once in a process."""
     game = settings.game
-    if not is_gymnasium_id(game) or game in MINATAR_IDS:
+    if game_family(game) is not GameFamily.GYMNASIUM:
         return Findings()
     if (key := (describe(game), settings.max_episode_frames)) not in _trials:
-        _trials[key] = try_in_own_process(settings) if game in ORIGINS else try_here(settings)
+        _trials[key] = try_in_own_process(settings) if is_users_own(game) else try_here(settings)
     return _trials[key]
 
 

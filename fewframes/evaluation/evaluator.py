@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from fewframes.actors.policy import BatchedAct, batched
 from fewframes.agents.agent import Agent
-from fewframes.config.games import human_normalized, is_gymnasium_id
+from fewframes.config.games import game_family, human_normalized
 from fewframes.config.settings import Settings
 from fewframes.environments import is_users_own, make_environment
 from fewframes.evaluation.baselines import mean_return_without_learning
@@ -89,7 +89,7 @@ class Scorer:
             "returns": [episode.score for episode in episodes],
             "lengths_steps": [episode.steps for episode in episodes],
         }
-        if final and is_gymnasium_id(settings.game):
+        if final and game_family(settings.game).uses_gymnasium:
             # With no table of reference scores, this is the zero of the report's scale.
             with closing(self._make_environment()) as environment:
                 row["random_return"] = mean_return_without_learning(

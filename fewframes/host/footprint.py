@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from fewframes.config.batch import item_format, replay_spec_of
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.settings import Settings
 from fewframes.config.wording import format_bytes
 from fewframes.host.branches import Branch
 from fewframes.host.cost import network_cost
 from fewframes.host.frame_counts import most_frames, usual_capacity
-from fewframes.plugins.origins import ORIGINS
+from fewframes.plugins.origins import is_users_own
 from fewframes.runs.checkpoints import KEPT
 
 _MB = 10**6
@@ -55,7 +55,7 @@ def _items_bytes(settings: Settings, spec: EnvSpec) -> int:
 
 
 def _evaluation_process_bytes(settings: Settings) -> int:
-    return _EVALUATION_PROCESS_BYTES if settings.game in ORIGINS else 0
+    return _EVALUATION_PROCESS_BYTES if is_users_own(settings.game) else 0
 
 
 def estimate_footprint(settings: Settings, spec: EnvSpec) -> Footprint:
@@ -106,7 +106,9 @@ def estimate_stacked_footprint(settings: Settings, spec: EnvSpec) -> StackedFoot
         frames_bytes=usual_capacity(settings, spec) * spec.frame_bytes,
         device_frames_bytes=device_frames,
         # Another environment's frames may not compress at all.
-        archive_bytes=device_frames if is_gymnasium_id(settings.game) else int(_COMPRESSED_SHARE * device_frames),
+        archive_bytes=device_frames
+        if game_family(settings.game).uses_gymnasium
+        else int(_COMPRESSED_SHARE * device_frames),
         state_bytes=5 * params,
         working_bytes=3 * params + activations + (10 + 2 * settings.following_steps) * batch,
     )

@@ -36,6 +36,11 @@ ORIGINS: dict[str, Origin] = {}
 _folders_after_import: dict[str, str] = {}
 
 
+def is_users_own(game: str) -> bool:
+    """Whether a plugin or a package defines the game. No trial could show that its instances leave each other alone."""
+    return game in ORIGINS
+
+
 @contextmanager
 def importing(origin: Origin) -> Iterator[None]:
     with ProcessState(IMPORT_SEED) as state:
