@@ -70,15 +70,15 @@ def make_continuation(
         raise InputError(f"{error.differences}\nA continued run keeps them. Leave them out.") from None
 
     kept_checkpoint(source, before)  # So that a refusal comes before anything is written.
-    notices = []
+    warnings = []
     if schedules := _schedules_that_differ(source, before, settings, code, catalog):
         budgets = [*([] if before.earlier_budgets == "none" else [before.earlier_budgets]), str(before.steps)]
         settings = settings.model_copy(update={"earlier_budgets": " ".join(budgets)})
-        notices.append(
+        warnings.append(
             f"Warning: the budget affects {listed(schedules)}, so this run differs from one that had "
             f"{settings.steps:,} steps from the start. It is a series of its own."
         )
-    return Request(settings, folder, code, notices, variant or stored.variant, source)
+    return Request(settings, folder, code, [], warnings, variant or stored.variant, source)
 
 
 def _as_named(stored: Settings, names: Mapping[str, str | None], given: Mapping[str, Any]) -> Settings:
@@ -110,7 +110,7 @@ def _resumption(
             raise InputError(
                 f"{folder.path} continues another run than {source.path}. Name that one, or give another --out."
             )
-    return Request(settings, folder, _named_code(folder, stored, settings, catalog), [], variant or stored.variant)
+    return Request(settings, folder, _named_code(folder, stored, settings, catalog), [], [], variant or stored.variant)
 
 
 def _named_code(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:

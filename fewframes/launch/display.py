@@ -30,6 +30,7 @@ class Display:
     def __init__(self, settings: Settings, *, quiet: bool = False, file: IO[str] | None = None) -> None:
         self._settings = settings
         self._console = Console(file=file, quiet=quiet, markup=False, highlight=False, emoji=False)
+        self.warnings: list[str] = []
         self._score = ""
         self._changes_known: int | None = None
         self._line_seconds, self._line_phase = -math.inf, ""
@@ -51,6 +52,11 @@ class Display:
         with suppress(OSError, SystemExit):
             self._console.print(printable_lines(line), soft_wrap=True)
 
+    def warn(self, line: str) -> None:
+        """Says a line that the run's outcome also keeps."""
+        self.warnings.append(line)
+        self.say(line)
+
     def show_score(self, row: dict[str, Any], *, announce: bool) -> None:
         self._score = f"score {row['mean_return']:,.1f}"
         if announce and not row["final"]:
@@ -59,7 +65,7 @@ class Display:
     def show_status(self, status: Status) -> None:
         if self._changes_known is not None:  # Those of the first status have been told already.
             for change in status.resumed_with_changes[self._changes_known :]:
-                self.say(f"Warning: {change}")
+                self.warn(f"Warning: {change}")
         self._changes_known = len(status.resumed_with_changes)
         if status.state != "running":
             return

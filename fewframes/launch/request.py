@@ -31,6 +31,7 @@ class Request:
     folder: RunFolder
     code: UserCode
     notices: list[str]
+    warnings: list[str]
     variant: str | None
     source: RunFolder | None = None  # The finished run that this one continues.
     # The stored values that the command does not name and would not give a new run, each with the one that it would.
@@ -99,8 +100,8 @@ def make_request(
         notices += filter(None, [why_embedded])
     unnamed = settings.flat().keys() - {*given, *OF_ONE_START, *_LEFT_TO_THE_MACHINE}
     kept = {key: values for key, values in settings.differences(new).items() if key in unnamed}
-    notices += [f"Warning: {warning}" for warning in setting_warnings(settings, catalog)]
-    return Request(settings, folder, catalog.code_for(algorithm, game), notices, variant, kept=kept)
+    warnings = [f"Warning: {warning}" for warning in setting_warnings(settings, catalog)]
+    return Request(settings, folder, catalog.code_for(algorithm, game), notices, warnings, variant, kept=kept)
 
 
 def _default_folder(names: Mapping[str, str], seed: object) -> RunFolder:

@@ -44,7 +44,7 @@ _MOST_CORES_FOR_AN_UPDATE = 8  # An allowance: a batch of 32 keeps few more busy
 def is_finished(request: Request) -> bool:
     """Whether there is nothing left to do. Refuses a folder whose run is damaged, or is another one."""
     folder = request.folder
-    if not holds_run(folder) or _gives_way(request):
+    if not holds_run(folder) or _can_replace_unsaved_run(request):
         return False
     record = read_run(folder)
     can_score_again = record.verdict.cause == Cause.NO_FINAL_SCORE and folder.policy_path.exists()
@@ -54,7 +54,7 @@ def is_finished(request: Request) -> bool:
     return record.final is not None and not can_restore_status
 
 
-def _gives_way(request: Request) -> bool:
+def _can_replace_unsaved_run(request: Request) -> bool:
     """Whether the folder's run has other settings and has saved nothing. If it has saved anything, it is refused."""
     try:
         check_same_run(request.folder, request.folder.run_config(), request.config)
@@ -85,7 +85,7 @@ def started_run(
     # Asked before the folder is made, so that a refusal leaves nothing.
     if origin := _goes_on_from(request):
         _check_release(origin)
-    elif not holds_run(folder) or _gives_way(request):
+    elif not holds_run(folder) or _can_replace_unsaved_run(request):
         check_precision(settings.precision, platform)
     seems_trained = folder.policy_path.exists()
     advice = [] if seems_trained else _check_can_train(request, platform, stacked)
@@ -99,7 +99,7 @@ def started_run(
         if is_finished(request):
             yield None
             return
-        is_new = not holds_run(folder) or _gives_way(request)
+        is_new = not holds_run(folder) or _can_replace_unsaved_run(request)
         start = Start(None) if is_new else find_start(folder, settings)
         if is_new and holds_run(folder):
             start.notices.append("The folder's last run had other settings and saved nothing. This one replaces it.")
@@ -112,10 +112,11 @@ def started_run(
         machine_changes = differences_from_first_start(config, settings, platform)
         if machine_changes:
             warnings.append(f"Warning: {machine_changes}. The run goes on, but its last bits may differ.")
-        for line in (headline, *describe_kept_values(request), *request.notices, *start.notices, *warnings):
+        for line in (headline, *describe_kept_values(request), *request.notices, *start.notices, *environment_notes):
             display.say(line)
-        for line in (*environment_notes, *advice, *_long_wait(settings, config.spec, platform, start)):
-            display.say(line)
+        warnings += [*advice, *_long_wait(settings, config.spec, platform, start)]
+        for line in (*request.warnings, *warnings):
+            display.warn(line)
         job = Job(
             settings=settings,
             spec=config.spec,
@@ -140,7 +141,7 @@ def started_run(
             display.show_status(status)
 
         with closing(mirror):
-            yield RunWatch(job, held, on_status)
+            yield RunWatch(job, held, on_status, display.warnings)
 
 
 def _check_can_train(request: Request, platform: str, stacked: bool) -> list[str]:

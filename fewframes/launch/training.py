@@ -23,7 +23,7 @@ from fewframes.launch.request import Request, make_request
 from fewframes.launch.starting import describe_kept_values, is_finished, started_run
 from fewframes.launch.supervision.stop import StopRequest
 from fewframes.launch.supervision.supervisor import POLL_SECONDS, STATUS_SECONDS, supervise
-from fewframes.launch.supervision.watch import Outcome
+from fewframes.launch.supervision.watch import Ending
 from fewframes.launch.tracking.tracker import Tracker
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
@@ -155,7 +155,7 @@ def execute(
         return result
 
 
-def report_outcome(folder: RunFolder, outcome: Outcome | None, display: Display) -> RunResult:
+def report_outcome(folder: RunFolder, outcome: Ending | None, display: Display) -> RunResult:
     """Shows the final score, or raises for a run that failed or was stopped."""
     if outcome:
         _raise_unless_finished(outcome, folder, display)
@@ -171,7 +171,7 @@ def report_outcome(folder: RunFolder, outcome: Outcome | None, display: Display)
     )
 
 
-def _raise_unless_finished(outcome: Outcome, folder: RunFolder, display: Display) -> None:
+def _raise_unless_finished(outcome: Ending, folder: RunFolder, display: Display) -> None:
     status = outcome.status
     if status.state == "finished":
         return

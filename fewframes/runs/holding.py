@@ -63,7 +63,7 @@ class HeldRun(HeldFolder):
             self._lock_stat = self.folder.lock_path.stat()
             yield
 
-    def loss(self) -> str | None:
+    def why_folder_is_gone(self) -> str | None:
         """Why nothing more may be written to a run that has begun. None while the folder is still the run's."""
         assert self._lock_stat
         if _is_at(self.folder.lock_path, self._lock_stat) and os.path.lexists(self.folder.config_path):

@@ -5,9 +5,10 @@ import time
 from typing import Literal
 
 import psutil
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from fewframes.config.limits import MAX_COUNT
+from fewframes.runs.outcome import RunOutcome, outcome_of_old_record
 
 State = Literal["running", "finished", "stopped", "failed"]
 
@@ -61,7 +62,8 @@ class Status(BaseModel, allow_inf_nan=False):
     state: State
     steps: int = 0
     updates: int = 0
-    reason: str | None = None
+    reason: str | None = None  # A sentence for people. Programs read `outcome`.
+    outcome: RunOutcome | None = None  # None while the state is `running`.
     params_sha256: str | None = None
 
     total_steps: int = 0
@@ -80,10 +82,21 @@ class Status(BaseModel, allow_inf_nan=False):
     owner: Owner | None = None
     nodes: dict[str, NodeStatus] = {}
 
+    @model_validator(mode="after")
+    def _migrate(self) -> "Status":
+        if self.outcome is None and self.state != "running":
+            self.outcome = outcome_of_old_record(self.state, self.steps, self.reason or "")
+        return self
+
+    def end(self, outcome: RunOutcome, reason: str | None = None) -> None:
+        """Sets all that tells how the start ended. The reason is the outcome's detail, unless a fuller one is given."""
+        self.state = outcome.kind if outcome.kind == "finished" or outcome.kind == "stopped" else "failed"
+        self.outcome, self.reason = outcome, reason or outcome.detail or None
+
     @property
     def has_diverged(self) -> bool:
         """Whether the last start ended with a loss or a parameter that is not finite."""
-        return self.state == "failed" and " DivergedError: " in (self.reason or "")  # As every release words it.
+        return self.state == "failed" and self.outcome is not None and self.outcome.kind == "diverged"
 
     @property
     def diverged_at_steps(self) -> list[int]:

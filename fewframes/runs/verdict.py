@@ -49,8 +49,8 @@ def judge(status: Status | None, has_final_score: bool, stall_timeout_seconds: f
         return Verdict("finished") if has_final_score else Verdict("waiting", Cause.NO_STATUS)
     if status.state == "finished" and not has_final_score:
         return Verdict("damaged", Cause.NO_FINAL_SCORE)
-    if status.has_diverged:
-        return Verdict("failed", Cause.DIVERGED, str(status.reason).partition("DivergedError: ")[2])
+    if status.outcome and status.has_diverged:
+        return Verdict("failed", Cause.DIVERGED, status.outcome.detail)
     if status.state == "running":
         return _judge_running(status, stall_timeout_seconds)
     return Verdict(status.state, Cause.RECORDED, status.reason) if status.reason else Verdict(status.state)

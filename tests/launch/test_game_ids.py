@@ -10,7 +10,7 @@ from fewframes.study.file import load_study
 
 def sticky(game, folder, regime=None, **overrides):
     request = make_request("dqn", game, regime, folder, (), overrides, {"runtime": "embedded"}, None)
-    assert (request.settings.game, request.notices) == ("pong", [])
+    assert (request.settings.game, request.notices, request.warnings) == ("pong", [], [])
     return request.settings.sticky_actions
 
 

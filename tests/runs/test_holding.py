@@ -15,7 +15,7 @@ from tests.support import contents
 def held(tmp_path):
     with locked(RunFolder(tmp_path / "run")) as held:
         write_json(held.folder.config_path, {})
-        assert (held.loss(), held.path) == (None, tmp_path / "run")
+        assert (held.why_folder_is_gone(), held.path) == (None, tmp_path / "run")
         yield held
 
 
@@ -24,23 +24,25 @@ def test_a_renamed_folder_is_followed_on_linux_and_lost_elsewhere(held, tmp_path
     (tmp_path / "run").mkdir()
     if sys.platform == "linux":
         write_json(held.folder.status_path, {})
-        assert (held.loss(), contents(tmp_path / "run")) == (None, {}) and (tmp_path / "moved/status.json").exists()
+        assert (held.why_folder_is_gone(), contents(tmp_path / "run")) == (None, {}) and (
+            tmp_path / "moved/status.json"
+        ).exists()
         assert held.readable(f"See {held.folder.logs}.") == f"See {tmp_path}/moved/logs."
     else:
-        assert held.loss()
+        assert held.why_folder_is_gone()
 
 
 def test_a_folder_that_another_run_has_replaced_is_lost(held, tmp_path):
     shutil.rmtree(tmp_path / "run")
     with locked(RunFolder(tmp_path / "run")) as other:
         write_json(other.folder.config_path, {})
-        assert "was deleted or replaced" in held.loss() and other.loss() is None
+        assert "was deleted or replaced" in held.why_folder_is_gone() and other.why_folder_is_gone() is None
 
 
 def test_an_emptied_folder_is_lost_and_stays_locked_against_another_run(held, tmp_path, monkeypatch):
     monkeypatch.setattr(holding, "_LOCK_WAIT_SECONDS", 0.1)
     for path in (tmp_path / "run").iterdir():
         path.unlink()
-    assert "lost its config.json" in held.loss()
+    assert "lost its config.json" in held.why_folder_is_gone()
     with pytest.raises(InputError, match="in use by a live run"), locked(RunFolder(tmp_path / "run")):
         pass

@@ -16,6 +16,7 @@ from fewframes.config.batch import Field, ReplaySpec, item_format
 from fewframes.config.env_spec import EnvSpec
 from fewframes.evaluation.evaluator import WIDE
 from fewframes.host.xla import ALIGNMENT_BYTES
+from fewframes.launch.supervision.failure import Failure
 from fewframes.launch.supervision.scratch import SharedFile
 
 ROW_IS_READY, MESSAGE_IS_READY = b"r", b"m"
@@ -39,10 +40,10 @@ class Ask(Enum):
     PROBE = auto()
 
 
-class Failure(NamedTuple):
+class LastWords(NamedTuple):
     """The learner's last message to a run that it cannot serve."""
 
-    reason: str
+    failure: Failure
     traceback: str
 
 

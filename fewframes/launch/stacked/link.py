@@ -20,10 +20,10 @@ from fewframes.launch.stacked.exchange import (
     Ask,
     Channels,
     Exchange,
-    Failure,
+    LastWords,
 )
+from fewframes.launch.supervision.failure import Failure, RelayedError
 from fewframes.launch.supervision.job import Job
-from fewframes.launch.supervision.node import RelayedError
 from fewframes.launch.supervision.shared_state import NodeState
 from fewframes.learners.probe import Reading
 from fewframes.learners.updater import Results
@@ -147,8 +147,9 @@ class Link:
         try:
             message = self._channels.messages.recv()
         except (EOFError, ConnectionError):
-            raise RelayedError("The stack's learner was killed or crashed, perhaps for want of memory.") from None
-        if isinstance(message, Failure):
+            failure = Failure("killed", "The stack's learner was killed or crashed, perhaps for want of memory.")
+            raise RelayedError(failure) from None
+        if isinstance(message, LastWords):
             print(message.traceback)
-            raise RelayedError(message.reason)
+            raise RelayedError(message.failure)
         return message

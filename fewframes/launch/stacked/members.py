@@ -7,7 +7,8 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from fewframes.launch.stacked.exchange import MESSAGE_IS_READY, ROW_IS_READY, Ask, Channels, Failure, Layout
+from fewframes.launch.stacked.exchange import MESSAGE_IS_READY, ROW_IS_READY, Ask, Channels, LastWords, Layout
+from fewframes.launch.supervision.failure import failure_of
 
 # A worker that takes longer, as when it saves a checkpoint, is served in a later round. No result depends on that.
 _PATIENCE_MILLISECONDS = 250
@@ -18,7 +19,7 @@ Answer = Callable[[int, Ask, Any], Mapping[str, Any]]
 def fail(channels: Channels, error: BaseException) -> None:
     """Ends one run with that error."""
     with suppress(OSError):
-        channels.messages.send(Failure(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))))
+        channels.messages.send(LastWords(failure_of(error), "".join(traceback.format_exception(error))))
     channels.close()
 
 

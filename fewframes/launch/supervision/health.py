@@ -11,6 +11,7 @@ import psutil
 from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
+from fewframes.runs.outcome import OutcomeKind
 
 # Starting, compiling and saving make no countable progress, so they get this many times the stall timeout.
 PATIENCE = 15
@@ -20,6 +21,8 @@ _USUAL_SILENCE_SECONDS = 0.45  # Between two heartbeats.
 class Fault(NamedTuple):
     node: str
     reason: str
+    kind: OutcomeKind = "failed"
+    detail: str = ""  # The outcome's, where the reason says more.
 
 
 @dataclass
@@ -79,13 +82,14 @@ class Health:
     def _death(self) -> Fault | None:
         dead = [(name, node) for name, node in self._shared.nodes.items() if node.exited and not self._done(name)]
         # A node that was killed is the cause of any error that the others then raise.
-        for name, node in sorted(dead, key=lambda entry: bool(entry[1].error)):
-            if node.error:
-                return Fault(name, f"The {name} node failed. {node.error.decode(errors='replace')}")
+        for name, node in sorted(dead, key=lambda entry: entry[1].failure is not None):
+            if failure := node.failure:
+                detail = failure.detail if failure.kind == "diverged" else ""
+                return Fault(name, f"The {name} node failed. {failure.description}", failure.kind, detail)
             if node.exit_code >= 0:
                 return Fault(name, f"The {name} node exited with status {node.exit_code}.")
             hint = ", perhaps for want of memory" if -node.exit_code == signal.SIGKILL else ""
-            return Fault(name, f"The {name} node was killed by signal {-node.exit_code}{hint}.")
+            return Fault(name, f"The {name} node was killed by signal {-node.exit_code}{hint}.", "killed")
         return None
 
     def _freeze(self) -> Fault | None:

@@ -1,6 +1,5 @@
 """A node: one process of a run. Around its work it sends heartbeats, reports its end, and dies with its parent."""
 
-import errno
 import os
 import signal
 import sys
@@ -14,17 +13,13 @@ from typing import NoReturn
 from fewframes.host.lifetime import die_with_parent, orphaned
 from fewframes.host.signals import STOP_SIGNALS
 from fewframes.launch.monitor import Activity, Monitor
+from fewframes.launch.supervision.failure import failure_of
 from fewframes.launch.supervision.job import Job
-from fewframes.launch.supervision.scratch import SHARED_FILES
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
 from fewframes.runs.status import is_suspended
 
 _HEARTBEAT_SECONDS = 0.1
 _STACKED_HEARTBEAT_SECONDS = 0.4  # Each interrupts an emulator, and a stack has many.
-
-
-class RelayedError(Exception):
-    """A failure in another process, whose message is complete as it is."""
 
 
 class NodeMonitor(Monitor):
@@ -63,22 +58,13 @@ def run_node(job: Job, name: str, parent_pid: int, work: Callable[[Job, SharedSt
         work(job, shared, node)
     except BaseException as error:
         # The shared state comes first, since the log may be on the disk that is full.
-        node.set_error(describe_error(error, job))
+        node.set_failure(failure_of(error, job))
         _log(traceback.format_exc().rstrip())
     else:
         _log(f"{name} is done")
         node.activity = Activity.DONE
     # Reverb's and XLA's threads can block an orderly exit for ever, and all that matters is already on the disk.
-    os._exit(bool(node.error))
-
-
-def describe_error(error: BaseException, job: Job) -> str:
-    codes = (errno.ENOSPC, errno.EDQUOT)
-    # Reverb reports the system's error only as text.
-    if any(os.strerror(code) in str(error) for code in codes):
-        place = next((one for one in (SHARED_FILES, str(job.scratch)) if one in str(error)), job.run_path)
-        return f"The disk that holds {place} is full. Free some space."
-    return str(error) if isinstance(error, RelayedError) else f"{type(error).__name__}: {error}"
+    os._exit(node.failure is not None)
 
 
 def _log(message: str) -> None:

@@ -6,8 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import c_double, c_int64
+from typing import cast
 
+from fewframes.launch.supervision.failure import Failure
 from fewframes.launch.supervision.job import Job
+from fewframes.runs.outcome import OutcomeKind
 
 _MOST_ERROR_BYTES = 1024
 _PAUSED_POLL_SECONDS = 0.05
@@ -46,7 +49,8 @@ class NodeState(ctypes.Structure):
         ("oldest_frame", c_int64),  # The oldest that an actor's transitions may still name.
         ("exited", c_int64),
         ("exit_code", c_int64),
-        ("error", ctypes.c_char * _MOST_ERROR_BYTES),
+        ("failure_kind", ctypes.c_char * 16),
+        ("failure_detail", ctypes.c_char * _MOST_ERROR_BYTES),
     )
 
     def tick(self) -> None:
@@ -54,8 +58,17 @@ class NodeState(ctypes.Structure):
         while self.paused:
             time.sleep(_PAUSED_POLL_SECONDS)
 
-    def set_error(self, message: str) -> None:
-        self.error = message.encode(errors="replace")[: _MOST_ERROR_BYTES - 1].replace(b"\0", b"")
+    @property
+    def failure(self) -> Failure | None:
+        """The exception that ended the node, if one did."""
+        if not self.failure_kind:
+            return None
+        kind = cast(OutcomeKind, self.failure_kind.decode())
+        return Failure(kind, self.failure_detail.decode(errors="replace"))
+
+    def set_failure(self, failure: Failure) -> None:
+        self.failure_detail = failure.detail.encode(errors="replace")[: _MOST_ERROR_BYTES - 1].replace(b"\0", b"")
+        self.failure_kind = failure.kind.encode()
 
 
 class SharedState:

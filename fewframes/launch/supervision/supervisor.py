@@ -17,13 +17,13 @@ from fewframes.host.signals import STOP_SIGNALS
 from fewframes.launch.supervision.process_environment import environment_for
 from fewframes.launch.supervision.shared_state import NodeState
 from fewframes.launch.supervision.stop import StopRequest
-from fewframes.launch.supervision.watch import Outcome, RunWatch
+from fewframes.launch.supervision.watch import Ending, RunWatch
 
 POLL_SECONDS = 0.1
 STATUS_SECONDS = 1.0
 
 
-def supervise(watch: RunWatch, stop: StopRequest, status_seconds: float = STATUS_SECONDS) -> Outcome:
+def supervise(watch: RunWatch, stop: StopRequest, status_seconds: float = STATUS_SECONDS) -> Ending:
     job = watch.job
     module = "fewframes.launch.launchpad" if job.uses_launchpad else "fewframes.launch.embedded"
     try:

@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from fewframes.launch.monitor import Activity
+from fewframes.launch.supervision.failure import failure_of
 from fewframes.launch.supervision.health import Fault, Health
 from fewframes.launch.supervision.job import Job
-from fewframes.launch.supervision.node import describe_error
 from fewframes.launch.supervision.progress import Progress
 from fewframes.launch.supervision.shared_state import SharedState
 from fewframes.launch.supervision.stop import StopRequest
@@ -18,6 +18,7 @@ from fewframes.runs import checkpoints
 from fewframes.runs.arrays import arrays_sha256, load_arrays
 from fewframes.runs.files import overwrite_json, read_tail, write_json
 from fewframes.runs.holding import HeldRun
+from fewframes.runs.outcome import OutcomeKind, RunOutcome
 from fewframes.runs.record import read_run
 from fewframes.runs.resuming import remove_partial_files
 from fewframes.runs.status import Status
@@ -29,7 +30,9 @@ _LOG_LINES_SHOWN = 15
 
 
 @dataclass
-class Outcome:
+class Ending:
+    """A run's last status, and what else its caller needs to tell the user."""
+
     status: Status
     signal_number: int = 0
     log_tail: str = ""
@@ -37,7 +40,9 @@ class Outcome:
 
 
 class RunWatch:
-    def __init__(self, job: Job, held: HeldRun, on_status: Callable[[Status], None]) -> None:
+    def __init__(self, job: Job, held: HeldRun, on_status: Callable[[Status], None], warnings: list[str]) -> None:
+        """`warnings` are those that the user has seen, a list that grows while the run goes on."""
+        self._warnings = warnings
         self.job, self.held, self._on_status = job, held, on_status
         job.save()
         self._shared = SharedState(job, create=True)
@@ -71,7 +76,7 @@ class RunWatch:
         gap_seconds, self._polled_seconds = now - self._polled_seconds, now
         self._health.observe(min(gap_seconds, _LONGEST_COUNTED_GAP_SECONDS))
         was_paused, status_is_due = any(node.paused for node in self.nodes), now >= self._next_status_seconds
-        if self._is_over() or ((was_paused or status_is_due) and self.held.loss()):
+        if self._is_over() or ((was_paused or status_is_due) and self.held.why_folder_is_gone()):
             self._has_ended = True
         elif was_paused:
             self._progress.leave_out(gap_seconds)
@@ -88,7 +93,7 @@ class RunWatch:
         return self._has_ended
 
     def fail(self, error: Exception) -> None:
-        self._fault, self._has_ended = Fault("supervisor", describe_error(error, self.job)), True
+        self._fault, self._has_ended = Fault("supervisor", failure_of(error, self.job).description), True
 
     def _is_over(self) -> bool:
         job, counts = self.job, self._shared.counts
@@ -98,41 +103,45 @@ class RunWatch:
         nothing_to_save = counts.steps == (job.start_step or 0) or "learner" in done
         return bool(counts.stop_signal) and nothing_to_save
 
-    def conclude(self, stop: StopRequest) -> Outcome:
+    def conclude(self, stop: StopRequest) -> Ending:
         """Writes the last status, once the run's processes are gone."""
         folder, fault, status = self.job.folder, self._fault, self._progress.status()
-        outcome = Outcome(status, self._shared.counts.stop_signal or stop.signal_number)
+        ending = Ending(status, self._shared.counts.stop_signal or stop.signal_number)
+
+        def end(kind: OutcomeKind, reason: str = "", detail: str = "") -> None:
+            reason, detail = self.held.readable(reason), self.held.readable(detail or reason)
+            status.end(RunOutcome(kind=kind, step=status.steps, detail=detail, warnings=self._warnings), reason)
+
         status.phase, status.nodes, status.owner = "ended", {}, None
         status.steps_per_second = status.updates_per_second = status.seconds_left = None
-        if loss := self.held.loss():
-            status.state, status.reason, outcome.folder_is_lost = "failed", loss, True
-            return outcome
+        if why_gone := self.held.why_folder_is_gone():
+            end("failed", why_gone)
+            ending.folder_is_lost = True
+            return ending
         with suppress(OSError):
             remove_partial_files(folder)
         record = read_run(folder)
         if not fault and record.verdict.cause in (Cause.BAD_CONFIG, Cause.BAD_EVALUATIONS):
             fault = Fault("supervisor", str(record.verdict.reason))
         if fault:
-            status.state, status.reason = "failed", self.held.readable(fault.reason)
-            outcome.log_tail = self.held.readable(self._log_tail(fault.node))
-        elif any(one.final for one in record.evaluations):
-            status.state, status.params_sha256 = "finished", arrays_sha256(load_arrays(folder.policy_path))
+            end(fault.kind, fault.reason, fault.detail)
+            ending.log_tail = self.held.readable(self._log_tail(fault.node))
+        elif any(evaluation.final for evaluation in record.evaluations):
+            end("finished")
+            status.params_sha256 = arrays_sha256(load_arrays(folder.policy_path))
             status.checkpoint_step = self._clear_checkpoints()
             with suppress(OSError):
                 folder.snapshots.rmdir()
         else:
-            status.state, status.reason = (
-                "stopped",
-                f"Stopped by {stop.by or signal.Signals(outcome.signal_number).name}.",
-            )
+            end("stopped", f"Stopped by {stop.by or signal.Signals(ending.signal_number).name}.")
         try:
             self._report(status, durable=True)
         except OSError as error:
             if not fault:
-                status.state, status.reason = "failed", self.held.readable(describe_error(error, self.job))
+                end("failed", failure_of(error, self.job).description)
             with suppress(OSError):
                 overwrite_json(folder.status_path, status.model_dump())
-        return outcome
+        return ending
 
     def _clear_checkpoints(self) -> int | None:
         """Deletes a finished run's checkpoints. Returns the step of the one that is kept, if any."""

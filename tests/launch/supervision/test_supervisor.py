@@ -42,7 +42,7 @@ def test_a_killed_node_fails_the_run_by_name(runtime, node, tmp_path):
     with live_run(train_arguments(tmp_path, runtime=runtime, **ENDLESS)) as run:
         os.kill(run.wait_until(has_checkpoint).nodes[node].pid, signal.SIGKILL)
         code, output = run.end()
-    assert (code, run.folder.status().state) == (1, "failed")
+    assert (code, run.folder.status().state, run.folder.status().outcome.kind) == (1, "failed", "killed")
     assert f"The {node} node was killed by signal 9" in run.folder.status().reason
     assert f"{node} started as process" in output and "resumes from the checkpoint" in output
 
@@ -124,7 +124,8 @@ def test_a_non_finite_loss_fails_the_run_and_spares_the_last_checkpoint(runtime,
         run.wait_until(has_checkpoint)
         (tmp_path / "cue").touch()
         code, output = run.end()
-    assert (code, "The loss is not finite" in run.folder.status().reason) == (1, True), output
+    assert (code, run.folder.status().outcome.kind) == (1, "diverged"), output
+    assert run.folder.status().outcome.detail.startswith("The loss is not finite")
     assert run.folder.status().diverged_at_steps == [run.folder.status().steps]
     checkpoint = checkpoints.path_of(run.folder, run.folder.status().checkpoint_step)
     assert checkpoints.find_damage(checkpoint) is None
