@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from fewframes.launch.training import train as train
     from fewframes.report.api import Report as Report
     from fewframes.report.api import write_report as write_report
-    from fewframes.scores import load_scores as load_scores
+    from fewframes.scores.loading import load_scores as load_scores
     from fewframes.study.api import StudyResult as StudyResult
     from fewframes.study.api import run_study as run_study
 else:
@@ -61,7 +61,7 @@ else:
         "aggregate": "fewframes.analysis.statistics",
         "evaluate": "fewframes.evaluation.rescoring",
         "load_policy": "fewframes.evaluation.policy",
-        "load_scores": "fewframes.scores",
+        "load_scores": "fewframes.scores.loading",
         "make_environment": "fewframes.environments.as_gymnasium",
         "performance_profile": "fewframes.analysis.statistics",
         "probability_of_improvement": "fewframes.analysis.statistics",

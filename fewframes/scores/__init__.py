@@ -1,6 +1,4 @@
-"""Scores from runs, studies and other people's files. docs/score-files.md describes the formats."""
+"""Scores from runs, studies and other people's files. docs/score-files.md describes the formats.
 
-from fewframes.scores.loading import load_scores
-from fewframes.scores.series import Run, Scores, Series
-
-__all__ = ["Run", "Scores", "Series", "load_scores"]
+Nothing is imported here, since the dashboard uses `names` and `scales` before it needs NumPy.
+"""

@@ -12,7 +12,7 @@ from typing import Any
 
 from fewframes.config.settings import OLDER_RUNS
 from fewframes.config.wording import counted, listed
-from fewframes.scores.names import grouped
+from fewframes.scores.grouping import grouped
 from fewframes.scores.private_paths import without_folders
 from fewframes.scores.releases import may_be_one_release
 from fewframes.scores.series import CountedAs, Divergence, Run, Scores, Series, as_text

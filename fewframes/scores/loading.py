@@ -9,11 +9,14 @@ from typing import get_args
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
-from fewframes.config.games import SUITES, all_games, is_gymnasium_id, refuse_multiplayer_game
+from fewframes.config.games import SUITES, all_games, game_family, refuse_multiplayer_game
 from fewframes.config.wording import counted, listed
-from fewframes.scores.curves_file import CurvesFile, add_curves_file, read_if_curves_file
+from fewframes.scores.budgets import read_budget_steps
+from fewframes.scores.curves_file.merging import add_curves_file
+from fewframes.scores.curves_file.reading import CurvesFile, read_if_curves_file
 from fewframes.scores.discovery import discover
 from fewframes.scores.divergences import divergence_sentences, named_divergences
+from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.cells import DecimalMark
 from fewframes.scores.importers.files import ScoreFile, named_in_errors
 from fewframes.scores.importers.game_names import GameNames, has_form_of_id
@@ -23,13 +26,14 @@ from fewframes.scores.importers.json_formats import read_json
 from fewframes.scores.importers.known_tables import MONITOR_START, read_monitor
 from fewframes.scores.importers.layout import NoTableError
 from fewframes.scores.importers.tables import read_table
-from fewframes.scores.names import algorithm_key, grouped, read_budget_steps
+from fewframes.scores.left_out import LeftOut
 from fewframes.scores.references import read_references
 from fewframes.scores.releases import release_sentences
 from fewframes.scores.run_folders import read_run_folders
 from fewframes.scores.scales import Anchors, Scale, reference_scale
 from fewframes.scores.series import Scores, Series, as_text
 from fewframes.scores.settling import settle
+from fewframes.scores.spellings import algorithm_key
 
 PathName = str | PathLike[str]
 
@@ -50,7 +54,7 @@ def load_scores(
             Gymnasium environments are normalized from random play to the best series.
         pool_releases: Pool and compare runs on different releases of an environment, which are otherwise kept apart.
     """
-    flat = [one for path in paths for one in ([path] if isinstance(path, str | PathLike) else path)]
+    flat = [path for given in paths for path in ([given] if isinstance(given, str | PathLike) else given)]
     if not flat:
         raise InputError("Give at least one run folder, study folder or score file.")
     scores = read_scores(flat, games, decimal, references, pool_releases)
@@ -72,7 +76,7 @@ def read_scores(
     folders, found = discover(paths, scores)
     read_run_folders(folders, scores)
     path = None if references is None else expand_home(references)
-    files = [ScoreFile(*one, GameNames(), decimal, scores) for one in found]
+    files = [ScoreFile(*file, GameNames(), decimal, scores) for file in found]
     files = [file for file in files if path is None or file.path.resolve() != path.resolve()]
     # These come before the tables, which may name their games.
     curves_files = {file.path: curves for file in files if (curves := read_if_curves_file(file))}
@@ -130,7 +134,7 @@ def left_out_summary(scores: Scores) -> list[str]:
 
 
 def _games_of(scores: Scores) -> list[str]:
-    return sorted({game for one in scores.series for game in one.runs})
+    return sorted({game for series in scores.series for game in series.runs})
 
 
 def _stored_references(files: Iterable[CurvesFile]) -> Scale | None:
@@ -171,14 +175,14 @@ def _resolve_game(name: str, known: GameNames) -> str:
 
 
 def _keep_games(scores: Scores, wanted: set[str]) -> None:
-    for one in scores.series:
-        one.runs = {game: runs for game, runs in one.runs.items() if game in wanted}
-        if not one.runs:
-            scores.left_out.append((f"{one.source}: {one.label}", "has none of the chosen games"))
-    scores.series = [one for one in scores.series if one.runs]
+    for series in scores.series:
+        series.runs = {game: runs for game, runs in series.runs.items() if game in wanted}
+        if not series.runs:
+            scores.left_out.append(LeftOut(f"{series.source}: {series.label}", "has none of the chosen games"))
+    scores.series = [series for series in scores.series if series.runs]
     if not scores.series:
         raise InputError(f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}.")
-    if absent := wanted.difference(*(one.runs for one in scores.series)):
+    if absent := wanted.difference(*(series.runs for series in scores.series)):
         scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
 
 
@@ -216,7 +220,7 @@ def _read_sheets(file: ScoreFile, grids: list[Grid]) -> list[Batch]:
 def _with_budget(file: ScoreFile, batch: Batch, sheet: str = "") -> Batch:
     """The batch, with the budget in a name such as scores_100k.csv if it states none. Those regimes are Atari's."""
     is_stated = batch.budget_steps or any(entry.steps or entry.budget_steps for entry in batch.entries)
-    if is_stated or all(is_gymnasium_id(entry.game) for entry in batch.entries):
+    if is_stated or all(game_family(entry.game).uses_gymnasium for entry in batch.entries):
         return batch
     in_names = {name: _budget_in(name) for name in dict.fromkeys(entry.algorithm for entry in batch.entries)}
     # One such name alone may mean anything, such as the size of a replay.
@@ -240,18 +244,20 @@ def _budget_in(name: str) -> int | None:
 def _drop_copies(scores: Scores) -> None:
     """Leaves out a series whose scores another file has too."""
 
-    def content(one: Series) -> tuple[object, ...]:
-        if not one.from_file:
-            return (id(one),)
-        returns = tuple((game, tuple(sorted(one.returns(game)))) for game in sorted(one.runs))
-        return algorithm_key(one.label), str(one.settings), returns
+    def content(series: Series) -> tuple[object, ...]:
+        if not series.from_file:
+            return (id(series),)
+        returns = tuple((game, tuple(sorted(series.returns(game)))) for game in sorted(series.runs))
+        return algorithm_key(series.label), str(series.settings), returns
 
     kept = []
     for copies in grouped(scores.series, content):
-        first = max(copies, key=lambda one: one.budget_steps is not None)
-        for one in copies:
-            if one is not first and (one.budget_steps, one.regime) in ((None, ""), (first.budget_steps, first.regime)):
-                scores.left_out.append((f"{one.source}: {one.label}", f"the same scores as in {first.source}"))
+        first = max(copies, key=lambda series: series.budget_steps is not None)
+        for series in copies:
+            budget = series.budget_steps, series.regime
+            if series is first or budget not in ((None, ""), (first.budget_steps, first.regime)):
+                kept.append(series)
             else:
-                kept.append(one)
+                why = f"the same scores as in {first.source}"
+                scores.left_out.append(LeftOut(f"{series.source}: {series.label}", why))
     scores.series = kept

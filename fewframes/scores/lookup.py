@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import assignments, listed, short_number
-from fewframes.scores.names import algorithm_key, read_count
+from fewframes.scores.budgets import read_count
+from fewframes.scores.spellings import algorithm_key
 
 if TYPE_CHECKING:
     from fewframes.scores.series import Series

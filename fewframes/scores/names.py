@@ -1,87 +1,47 @@
-"""Algorithms and budgets in their many spellings, and the unique name of each series."""
+"""The name of a series, for reports and the dashboard alike. The dashboard needs this module to load no NumPy.
+
+A name is the series' label, its study's budget suffix, and in brackets just what tells it from others of that name.
+"""
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fewframes.config.algorithms import ALGORITHMS
-from fewframes.config.games import FRAMES_PER_STEP
-from fewframes.config.regimes import REGIMES
-from fewframes.config.wording import short_number
-from fewframes.scores.namesakes import telling_settings, with_additions
+from fewframes.config.wording import assignments, short_number
+from fewframes.runs.run_config import RunConfig, with_known_modules
+from fewframes.runs.study_folder import RunKey
+from fewframes.scores.budgets import may_be_compared, nominal_budget, read_budget_steps, read_count  # noqa: F401
+from fewframes.scores.grouping import grouped
 from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.spellings import algorithm_key
 
 if TYPE_CHECKING:
     from fewframes.scores.series import Series
 
-_Item = TypeVar("_Item")
-# Dopamine's baselines stop at 199M frames, and still belong to the 200M regime.
-BUDGET_TOLERANCE = 0.01
-
-_SPELLINGS = {name.replace("-", ""): name for name in ALGORITHMS} | {
-    "doubledqn": "double-q", "ddqn": "double-q", "duelling": "dueling", "duelingdqn": "dueling",
-    "prior": "prioritized", "prioritizeddqn": "prioritized", "per": "prioritized", "quantile": "qr-dqn",
-    "quantilejax": "qr-dqn", "otrainbow": "otr", "drqε": "drq-eps",
-}  # fmt: skip
+_USUAL_SETTINGS_IN_A_NAME = 3
 
 
-def algorithm_key(name: str) -> str:
-    """A key that is the same for every spelling of one algorithm: `QRDQN` and `qr_dqn` give `qr-dqn`."""
-    return _SPELLINGS.get(re.sub(r"[\s_()-]", "", name.casefold()), name.casefold())
+class NameParts(NamedTuple):
+    stem: str
+    qualifier: str
 
 
-def spelling_key(name: str) -> str:
-    """Like `algorithm_key`, and the same for `My Agent` and `my_agent` too. The sign in `1e-4` still counts."""
-    return re.sub(r"[\s_-]+(?![\d\s_-])|(?<=[^\W\d_])(?<!\de)[\s_-]+", "", algorithm_key(name))
+class StudyNames(NamedTuple):
+    by_run: dict[RunKey, str]
+    mixed_folders: list[str]  # Those that hold more than one series.
 
 
-def regime_of(budget_steps: int | None) -> str:
-    """The regime that a score file of that budget is compared in, if any."""
-    for regime in ("100k", "200m"):
-        if budget_steps and abs(budget_steps / REGIMES[regime]["steps"] - 1) <= BUDGET_TOLERANCE:
-            return regime
-    return ""
+def with_additions(name: str, *additions: str) -> str:
+    """Such as `dqn (n_step=3, ale-py 0.12.1)`. Empty additions are passed over."""
+    return f"{name} ({', '.join(filter(None, additions))})" if any(additions) else name
 
 
-def read_count(text: str) -> float | None:
-    """The number in a text such as `200M` or `2.5k`, or None."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmb]?)", text.strip().lower())
-    return float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[match[2]] if match else None
-
-
-def read_budget_steps(text: str, frames_per_step: int = FRAMES_PER_STEP) -> int | None:
-    """The steps in a regime's name, `400k frames` or `100k steps`. None for a bare count, which could be either."""
-    text = text.strip().lower()
-    if text in REGIMES:
-        return REGIMES[text]["steps"]
-    match = re.fullmatch(r"(.+?)[ _]?(step|frame)s?", text)
-    if not match or (number := read_count(match[1])) is None:
-        return None
-    return round(number / frames_per_step if match[2] == "frame" else number)
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
-
-
-def nominal_budget(series: Series) -> tuple[str, int | None]:
-    """The regime and the steps that a series is compared under."""
-    if series.from_file and regime_of(series.budget_steps) == series.regime != "":
-        return series.regime, REGIMES[series.regime]["steps"]
-    return series.regime, series.budget_steps
-
-
-def may_be_compared(one: Series, other: Series) -> bool:
-    """Whether their releases agree, and their regimes and budgets as far as both are stated."""
-    pairs = zip(nominal_budget(one), nominal_budget(other), strict=True)
-    return one.release == other.release and all(ours == theirs for ours, theirs in pairs if ours and theirs)
+def divergence_mark(runs: int) -> str:
+    """What follows a series' name where it is ranked. It needs no caption, so it survives when a figure is copied."""
+    return f" [{runs} diverged]" if runs else ""
 
 
 def budget_suffixes(regime: str, budget_steps: int | None) -> list[str]:
@@ -108,6 +68,44 @@ def give_names(series: list[Series]) -> None:
                 if member.name.casefold() not in taken:
                     break
             taken.add(member.name.casefold())
+
+
+def name_by_config(runs: Iterable[tuple[str, RunConfig]]) -> dict[str, NameParts]:
+    """By series key, a name that needs no score: the stem given with its first run, and what tells it from others."""
+    names: dict[str, NameParts] = {}
+    for of_stem in grouped(runs, lambda run: run[0]):
+        stem, configs = of_stem[0][0], {config.series_key: config for _, config in of_stem}
+        definitions = [{"variant": config.label} | config.series_definition for config in configs.values()]
+        for series_key, qualifier in zip(configs, _differing_settings(definitions), strict=True):
+            names.setdefault(series_key, NameParts(stem, qualifier))
+    return names
+
+
+def name_study_runs(configs: Mapping[RunKey, RunConfig | None], releases: Mapping[RunKey, str]) -> StudyNames:
+    """The name of each run's series, after its folder.
+
+    A run without a config, such as one that has not begun, goes with a series of its folder that has its game.
+    """
+    stored = {run: config for run, config in configs.items() if config}
+    stored = dict(zip(stored, with_known_modules(list(stored.values())), strict=True))
+    names = name_by_config((run.series, config) for run, config in stored.items())
+    keys_by_folder: dict[str, list[str]] = defaultdict(list)
+    first_on_game: dict[tuple[str, str], str] = {}
+    for run, config in stored.items():
+        keys_by_folder[run.series].append(config.series_key)
+        first_on_game.setdefault((run.series, run.game), config.series_key)
+
+    def name_parts(run: RunKey) -> NameParts:
+        if run in stored:
+            return names[stored[run].series_key]
+        if run.series in keys_by_folder:
+            return names[first_on_game.get((run.series, run.game), keys_by_folder[run.series][0])]
+        return NameParts(run.series, "")
+
+    return StudyNames(
+        by_run={run: with_additions(*name_parts(run), releases.get(run, "")) for run in configs},
+        mixed_folders=[folder for folder, series_keys in keys_by_folder.items() if len(set(series_keys)) > 1],
+    )
 
 
 def _budget_additions(namesakes: list[Series]) -> dict[Series, list[str]]:
@@ -139,6 +137,20 @@ def _qualifiers(rivals: list[Series]) -> dict[Series, str]:
     qualifiers = {}
     for peers in grouped(rivals, lambda series: series.source if series.from_file else ""):
         file = peers[0].source if peers[0].from_file and len(peers) < len(rivals) else ""
-        for series, settings in zip(peers, telling_settings([peer.settings for peer in peers]), strict=True):
+        for series, settings in zip(peers, _differing_settings([peer.settings for peer in peers]), strict=True):
             qualifiers[series] = ", ".join(filter(None, [file, settings]))
     return qualifiers
+
+
+def _differing_settings(definitions: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each series' settings, those in which they differ, as in `n_step=3`: a few if these are enough, or all."""
+    keys = dict.fromkeys(key for settings in definitions for key in settings)
+    differing = [key for key in keys if any(settings.get(key) != definitions[0].get(key) for settings in definitions)]
+    # A setting that only one runtime has says nothing beside the runtime itself.
+    common = [key for key in differing if all(key in settings for settings in definitions)]
+
+    def spelt(shown: list[str]) -> list[str]:
+        return [assignments({key: settings[key] for key in shown if key in settings}) for settings in definitions]
+
+    brief = spelt(common[:_USUAL_SETTINGS_IN_A_NAME])
+    return brief if len(set(brief)) == len(brief) else spelt(differing)

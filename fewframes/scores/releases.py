@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from fewframes.config.wording import listed
-from fewframes.scores.names import grouped
+from fewframes.scores.grouping import grouped
 from fewframes.scores.series import Run, Scores, Series
 
 UNRECORDED = "release not recorded"

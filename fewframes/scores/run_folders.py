@@ -1,7 +1,6 @@
 """Scores from fewframes's own run folders. Of each, only config.json, status.json and evaluation.jsonl are read."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,21 +17,13 @@ from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.verdict import Cause
 from fewframes.scores.divergences import series_digest
-from fewframes.scores.names import budget_suffixes, grouped
-from fewframes.scores.namesakes import telling_settings, with_additions
+from fewframes.scores.grouping import grouped
+from fewframes.scores.left_out import Fate, LeftOut
+from fewframes.scores.names import budget_suffixes, name_by_config, with_additions
 from fewframes.scores.planned_runs import MissingRun, missing_runs
 from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Divergence, Run, Scores, Series, as_text
 
 _CURVE_SETTINGS = ("eval_every_steps", "curve_eval_steps")
-
-# What can have become of a run that has no score, the gravest first, each with the start of its reason.
-_FATES = {
-    "diverged": "diverged at ",
-    "failed": "failed (at |before )",
-    "damaged": "damaged: ",
-    "unfinished": r"\w+ at [\d,]+ of [\d,]+ steps|has no final evaluation",
-    "missing": "missing, ",
-}
 
 
 @dataclass(frozen=True)
@@ -85,15 +76,18 @@ def add_records(records: Iterable[tuple[RunRecord, str]], scores: Scores, missin
         if record.config:
             found.append(_Found(shown, record.config, record, as_text(record.config.settings.game)))
             continue
-        scores.left_out.append((shown, _why_no_score(record, shown)))
+        scores.left_out.append(_without_score(record, shown))
         if record.status and (steps := record.status.diverged_at_steps):
             scores.divergences.append(Divergence(shown, series_digest(shown, {}), "", "", tuple(steps)))
     found = _with_known_modules(found, scores)
-    names = _series_names(found)
+    # `give_names` names only the series that have a score, but warnings speak of the others too.
+    a_run_of_each = {run.config.series_key: run for run in found}.values()
+    name_parts = name_by_config((run.config.label + run.budget_suffix, run.config) for run in a_run_of_each)
+    names = {series_key: as_text(with_additions(*parts)) for series_key, parts in name_parts.items()}
     counted_once = [run for starts in _starts_of_each_run(found) if (run := _choose(starts, scores))]
-    scores.left_out += [(as_text(run.shown), _why_missing(run)) for run in missing]
-    gravity = {fate: place for place, fate in enumerate([*_FATES, None])}
-    scores.left_out.sort(key=lambda entry: gravity[fate_of(entry[1])])  # A message has room for the first few.
+    scores.left_out += map(_without_records, missing)
+    gravity = {fate: place for place, fate in enumerate([*Fate, None])}
+    scores.left_out.sort(key=lambda entry: gravity[entry.fate])  # A message has room for the first few.
     _warn_of_gaps(found, counted_once, missing, names, scores)
     starts = {same[0].seed_key: same for same in grouped(found, lambda run: run.seed_key)}
     counted_once = _tell_definitions_apart(counted_once, scores)
@@ -112,29 +106,20 @@ def _starts_of_each_run(found: Sequence[_Found]) -> list[list[_Found]]:
 
 
 def _with_known_modules(found: list[_Found], scores: Scores) -> list[_Found]:
-    pairs = list(zip(found, with_known_modules([one.config for one in found]), strict=True))
-    if labels := sorted({as_text(config.label) for one, config in pairs if config is not one.config}):
+    pairs = list(zip(found, with_known_modules([run.config for run in found]), strict=True))
+    if labels := sorted({as_text(config.label) for run, config in pairs if config is not run.config}):
         scores.warnings.append(
             f"Older runs of {listed(labels)} did not record the modules that their plugin imports. They are pooled "
             "with the newer runs, which is right only if those modules have not changed."
         )
-    return [replace(one, config=config) for one, config in pairs]
+    return [replace(run, config=config) for run, config in pairs]
 
 
 def fate_of(reason: str) -> str | None:
-    """What became of a run that was left out for that reason. None for a copy of a run, or a part of a table."""
-    return next((fate for fate, start in _FATES.items() if re.match(start, reason)), None)
+    from fewframes.scores.curves_file.old_formats import _fate_in
 
-
-def _series_names(found: Sequence[_Found]) -> dict[str, str]:
-    """By series key, a name for where it has no score. The loader names only the series that have one."""
-    names = {}
-    a_run_of_each = {run.config.series_key: run for run in found}.values()
-    for namesakes in grouped(a_run_of_each, lambda run: run.config.label + run.budget_suffix):
-        qualifiers = telling_settings([run.config.series_definition for run in namesakes])
-        for run, qualifier in zip(namesakes, qualifiers, strict=True):
-            names[run.config.series_key] = as_text(with_additions(run.config.label + run.budget_suffix, qualifier))
-    return names
+    fate = _fate_in(reason)
+    return fate.value if fate else None
 
 
 def _divergence(run: _Found, starts: Sequence[_Found], names: dict[str, str]) -> Divergence:
@@ -154,14 +139,14 @@ def _warn_of_gaps(
     scores: Scores,
 ) -> None:
     """Names the series and games with no finished run, which no table has a row for."""
-    with_scores = {one.config.series_key for one in scored}
+    with_scores = {run.config.series_key for run in scored}
     series = {name for key, name in names.items() if key not in with_scores}
-    started = {one.record.folder.path.absolute().parent.parent.name for one in found}
-    series |= {as_text(one.key.series) for one in missing if one.key.series not in started}
+    started = {run.record.folder.path.absolute().parent.parent.name for run in found}
+    series |= {as_text(run.key.series) for run in missing if run.key.series not in started}
     # A sweep's settings are named with its other caveats.
-    swept = {point.base for one in scored if (point := SweepPoint.parse(one.config.label)).values}
+    swept = {point.base for run in scored if (point := SweepPoint.parse(run.config.label)).values}
     series = {name for name in series if not ((point := SweepPoint.parse(name)).values and point.base in swept)}
-    games = {*(one.game for one in found), *(as_text(one.key.game) for one in missing)} - {one.game for one in scored}
+    games = {*(run.game for run in found), *(as_text(run.key.game) for run in missing)} - {run.game for run in scored}
     for where, absent in (("of", series), ("on", games)):
         if absent:
             scores.warnings.append(f"No run folder has a finished run {where} {listed(sorted(absent), most=60)}.")
@@ -170,32 +155,36 @@ def _warn_of_gaps(
 def _tell_definitions_apart(found: list[_Found], scores: Scores) -> list[_Found]:
     """Two versions of a plugin's environment are two games, whose scores must not be averaged or compared."""
     renamed = []
-    for runs in grouped(found, lambda one: one.game):
-        if len({one.config.environment_version for one in runs}) == 1:
+    for runs in grouped(found, lambda run: run.game):
+        if len({run.config.environment_version for run in runs}) == 1:
             renamed += runs
             continue
         scores.warnings.append(f"{runs[0].game} is defined by different plugin files, so each is a game of its own.")
-        renamed += [replace(one, game=f"{one.game} ({one.config.environment_version or 'no plugin'})") for one in runs]
+        renamed += [replace(run, game=f"{run.game} ({run.config.environment_version or 'no plugin'})") for run in runs]
     return renamed
 
 
-def _why_no_score(record: RunRecord, shown: str) -> str:
+def _without_score(record: RunRecord, shown: str) -> LeftOut:
     condition, status = record.verdict.condition, record.status
     if condition == "damaged":
-        return _with_cause("damaged", str(record.verdict.reason).replace(str(record.folder.path), shown))
+        cause = str(record.verdict.reason).replace(str(record.folder.path), shown)
+        return LeftOut(shown, _with_cause("damaged", cause), Fate.DAMAGED)
     if not (status and record.config):
-        return "has no final evaluation"
+        return LeftOut(shown, "has no final evaluation", Fate.UNFINISHED)
     progress = f"at {status.steps:,} of {record.config.settings.steps:,} steps"
     if record.verdict.cause is Cause.DIVERGED:
-        return _with_cause(f"diverged {progress}", record.verdict.detail)
+        return LeftOut(shown, _with_cause(f"diverged {progress}", record.verdict.detail), Fate.DIVERGED)
     state = "killed" if condition == "died" else condition
-    return _with_cause(f"{state} {progress}", status.reason or "")
+    fate = Fate.FAILED if condition == "failed" else Fate.UNFINISHED
+    return LeftOut(shown, _with_cause(f"{state} {progress}", status.reason or ""), fate)
 
 
-def _why_missing(run: MissingRun) -> str:
+def _without_records(run: MissingRun) -> LeftOut:
+    shown = as_text(run.shown)
     if run.failure:
-        return _with_cause("failed before it had records, or they were deleted", run.failure)
-    return "missing, though its study plans it"
+        why = _with_cause("failed before it had records, or they were deleted", run.failure)
+        return LeftOut(shown, why, Fate.FAILED)
+    return LeftOut(shown, "missing, though its study plans it", Fate.MISSING)
 
 
 def _with_cause(what: str, cause: str) -> str:
@@ -215,10 +204,10 @@ def _choose(starts: list[_Found], scores: Scores) -> _Found | None:
         elif score and other_score and score.mean_return != other_score.mean_return:
             reason += f", though it scored {other_score.mean_return:g} and not {score.mean_return:g}"
         elif other_score is None:
-            reason += f", and has no score ({_why_no_score(other.record, other.shown)})"
-        scores.left_out.append((other.shown, reason))
+            reason += f", and has no score ({_without_score(other.record, other.shown).why})"
+        scores.left_out.append(LeftOut(other.shown, reason))
     if not kept.counts:
-        scores.left_out.append((kept.shown, _why_no_score(kept.record, kept.shown)))
+        scores.left_out.append(_without_score(kept.record, kept.shown))
         return None
     measured = (run.record.final.random_return for run in (kept, *others) if run.record.final)
     return replace(kept, random_return=next(measured, None))

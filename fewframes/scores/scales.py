@@ -13,7 +13,8 @@ from fewframes.config.games import (
     MINATAR_BASELINES,
     REFERENCE_SCORES,
     Baselines,
-    is_gymnasium_id,
+    GameFamily,
+    game_family,
 )
 from fewframes.config.regimes import REGIMES
 
@@ -82,7 +83,7 @@ BEST_SERIES_SCALE_NAME = "best-series-normalized"
 
 def is_atari_game(game: str) -> bool:
     """Whether the game belongs on the human scale, though a few of ALE's have no human score."""
-    return game != CATCH and not is_gymnasium_id(game)
+    return game_family(game) is GameFamily.ATARI
 
 
 def reference_scale(anchors: Mapping[str, Anchors]) -> Scale:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from fewframes.config.games import MINATAR_BASELINES
 from fewframes.scores.divergences import score_diverged_runs
-from fewframes.scores.names import grouped
+from fewframes.scores.grouping import grouped
 from fewframes.scores.scales import (
     HUMAN_SCALE,
     Scale,

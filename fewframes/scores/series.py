@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import CATCH, is_gymnasium_id
+from fewframes.config.games import CATCH, game_family
 from fewframes.config.names import printable
+from fewframes.scores.left_out import LeftOut
 from fewframes.scores.lookup import BySeries
-from fewframes.scores.namesakes import divergence_mark
+from fewframes.scores.names import divergence_mark
 from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE, Scale
 
 if TYPE_CHECKING:
@@ -159,7 +160,8 @@ class Series:
         """A name for the games of its scale, for where both scales appear."""
         if self.scale is HUMAN_SCALE:
             return "Atari"
-        if self.scale.reference_name != BEST_SERIES and not all(map(is_gymnasium_id, self.scale.anchors)):
+        on_gymnasium = all(game_family(game).uses_gymnasium for game in self.scale.anchors)
+        if self.scale.reference_name != BEST_SERIES and not on_gymnasium:
             return "Own references"
         return "Catch" if set(self.scale.baselines) == {CATCH} else "Gymnasium"
 
@@ -202,7 +204,7 @@ class Scores:
     """
 
     series: list[Series] = field(default_factory=list)
-    left_out: list[tuple[str, str]] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     random_returns: dict[str, list[float]] = field(default_factory=dict)
@@ -212,7 +214,7 @@ class Scores:
     @property
     def scale(self) -> Scale:
         """The scale of `normalized()`: the human one, if any series is on it."""
-        scales = [one.scale for one in self.series]
+        scales = [series.scale for series in self.series]
         return HUMAN_SCALE if HUMAN_SCALE in scales or not scales else scales[0]
 
     @property
@@ -253,18 +255,18 @@ class Scores:
         import pandas as pd  # Imported late, since the dashboard needs none of it.
 
         rows = []
-        for one in self.series:
-            for game, runs in one.runs.items():
-                random = np.nan if one.scale is HUMAN_SCALE else one.scale.random_score(game)
+        for series in self.series:
+            for game, runs in series.runs.items():
+                random = np.nan if series.scale is HUMAN_SCALE else series.scale.random_score(game)
                 for run in runs:
-                    normalized = one.scale.normalize(game, run.score)
-                    human_normalized = normalized if one.scale is HUMAN_SCALE else np.nan
-                    origin = (one.name, one.algorithm, one.regime, one.budget_steps, game, run.seed)
-                    rows.append((*origin, run.score, human_normalized, normalized, one.scale.name, random))
+                    normalized = series.scale.normalize(game, run.score)
+                    human_normalized = normalized if series.scale is HUMAN_SCALE else np.nan
+                    origin = (series.name, series.algorithm, series.regime, series.budget_steps, game, run.seed)
+                    rows.append((*origin, run.score, human_normalized, normalized, series.scale.name, random))
         columns = ["series", "algorithm", "regime", "budget_steps", "game", "seed", "score", "human_normalized"]
         frame = pd.DataFrame(rows, columns=[*columns, "normalized", "scale", "random_return"])
         frame = frame.astype({"budget_steps": "Int64", "random_return": float})
-        return frame[columns] if all(one.scale is HUMAN_SCALE for one in self.series) else frame
+        return frame[columns] if all(series.scale is HUMAN_SCALE for series in self.series) else frame
 
     def curves(self) -> "pd.DataFrame":
         """One row per evaluation of each run. A run from a table of final scores has none.
@@ -276,22 +278,22 @@ class Scores:
         import pandas as pd
 
         rows = []
-        every_run = ((one, run) for one in self.series for runs in one.runs.values() for run in runs)
-        for number, (one, run) in enumerate(every_run, 1):
-            origin = (one.name, one.algorithm, one.regime, one.budget_steps, run.game, run.seed, number)
+        every_run = ((series, run) for series in self.series for runs in series.runs.values() for run in runs)
+        for number, (series, run) in enumerate(every_run, 1):
+            origin = (series.name, series.algorithm, series.regime, series.budget_steps, run.game, run.seed, number)
             for step, score in sorted(run.curve.items()):
-                rows.append((*origin, step, score, one.scale.normalize(run.game, score), one.scale.name))
+                rows.append((*origin, step, score, series.scale.normalize(run.game, score), series.scale.name))
         numbers = {"budget_steps": "Int64", "run": "int64", "step": "int64", "score": float, "normalized": float}
         columns = ["series", "algorithm", "regime", "budget_steps", "game", "seed", "run", "step", "score"]
         return pd.DataFrame(rows, columns=[*columns, "normalized", "scale"]).astype(numbers)
 
     def __repr__(self) -> str:
-        runs = sum(len(runs) for one in self.series for runs in one.runs.values())
-        return f"<Scores: {runs} runs of {[one.name for one in self.series]}, {len(self.left_out)} left out>"
+        runs = sum(len(runs) for series in self.series for runs in series.runs.values())
+        return f"<Scores: {runs} runs of {[series.name for series in self.series]}, {len(self.left_out)} left out>"
 
 
 def common_games(series: Iterable[Series]) -> list[str]:
-    return sorted(set.intersection(*(set(one.runs) for one in series)))
+    return sorted(set.intersection(*(set(member.runs) for member in series)))
 
 
 def without_padding(matrix: np.ndarray) -> np.ndarray:

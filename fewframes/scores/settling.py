@@ -7,7 +7,9 @@ import math
 from dataclasses import replace
 
 from fewframes.scores.divergences import note_outcomes
-from fewframes.scores.names import give_names, grouped
+from fewframes.scores.grouping import grouped
+from fewframes.scores.left_out import Fate, LeftOut
+from fewframes.scores.names import give_names
 from fewframes.scores.releases import split_by_release
 from fewframes.scores.scales import Scale
 from fewframes.scores.scaling import assign_scales, needs_other_scale
@@ -47,7 +49,7 @@ def _each_seed_once(series: Series, game: str, scores: Scores) -> list[Run]:
             continue
         for other in others:
             why = "its seed diverged in another start" if kept.has_diverged else "the same seed on another release"
-            scores.left_out.append((_shown(series, other), f"{why}, which counts in its place"))
+            scores.left_out.append(LeftOut(_shown(series, other), f"{why}, which counts in its place"))
             if kept.random_return is None:
                 kept = replace(kept, random_return=other.random_return)
         counted.append(kept)
@@ -61,7 +63,7 @@ def _leave_out_unscored(scores: Scores) -> None:
         for run in runs:
             if math.isnan(run.score):
                 why = f"diverged at {run.diverged_at_step:,} steps, and no run has a score on that game to count it at"
-                scores.left_out.insert(0, (_shown(series, run), why))
+                scores.left_out.insert(0, LeftOut(_shown(series, run), why, Fate.DIVERGED))
             else:
                 series.add(run)
     scores.series = [series for series in scores.series if series.runs]

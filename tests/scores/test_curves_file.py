@@ -13,6 +13,7 @@ import pytest
 from fewframes import InputError
 from fewframes.scores.curves_file import curves_csv
 from fewframes.scores.discovery import REPORT_MANIFEST
+from fewframes.scores.left_out import Fate, LeftOut
 from tests.scores.support import BREAKOUT, FREEWAY, raw, read, read_text, returns_of, write_run
 
 SWEPT = "dueling+learning_rate=0.001"
@@ -27,7 +28,8 @@ def everything(scores):
         by_game = {game: repr((scale.anchors.get(game), scale.baselines.get(game))) for game in one.runs}
         series.append(vars(one) | {"scale": (scale.name, scale.left_out, by_game), "types": repr(one.settings)})
     random_returns = {game: sorted(returns) for game, returns in scores.random_returns.items()}
-    return series, scores.left_out, scores.warnings, scores.notes, random_returns
+    left_out = [(*entry, entry.fate) for entry in scores.left_out]
+    return series, left_out, scores.warnings, scores.notes, random_returns
 
 
 def reread(scores, folder, **options):
@@ -187,7 +189,7 @@ def test_runs_beside_their_curves_count_once(scores, inputs, tmp_path):
     shutil.copy(tmp_path / "curves.csv", tmp_path / "copy.csv")
     both = read(tmp_path / "curves.csv", *inputs, tmp_path / "copy.csv")
     assert everything(both)[0] == everything(scores)[0]
-    assert sum(why.startswith("failed") for _, why in both.left_out) == 1
+    assert sum(entry.fate is Fate.FAILED for entry in both.left_out) == 1
 
 
 def test_new_seeds_join_the_published_series(tmp_path):
@@ -244,7 +246,7 @@ def test_it_holds_no_path_of_the_machine(tmp_path):
 
 def test_a_long_list_fits_a_spreadsheets_cells(inputs, tmp_path):
     scores = read(inputs[0])
-    scores.left_out += [(f"study/seed-{seed}", "stopped at 5,000 of 100,000 steps") for seed in range(3_000)]
+    scores.left_out += [LeftOut(f"study/seed-{seed}", "stopped at 5,000 of 100,000 steps") for seed in range(3_000)]
     assert max(len(cell) for row in csv.reader(io.StringIO(curves_csv(scores))) for cell in row) < 32_767
     assert reread(scores, tmp_path).left_out == scores.left_out
 

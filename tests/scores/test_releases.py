@@ -5,9 +5,9 @@ import pytest
 
 from fewframes import load_scores
 from fewframes.report.lost_runs import with_marks
+from fewframes.scores.budgets import may_be_compared
 from fewframes.scores.curves_file import curves_csv
 from fewframes.scores.loading import read_scores
-from fewframes.scores.names import may_be_compared
 from fewframes.scores.releases import release_sentences
 from tests.report.support import Written, diverge
 from tests.scores.support import raw, read, read_text, returns_of, write_run

@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import Any
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import FRAMES_PER_STEP, is_gymnasium_id
+from fewframes.config.games import FRAMES_PER_STEP, game_family
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed
+from fewframes.scores.budgets import BUDGET_TOLERANCE, read_budget_steps, read_count, regime_of
 from fewframes.scores.importers.cells import Row, clean_text, is_missing, is_number, read_number
-from fewframes.scores.names import BUDGET_TOLERANCE, read_budget_steps, read_count, regime_of
 
 _SMALLEST_BUDGET = 100
 _COUNT_IN_NAME = re.compile(r"(?<![^\W_])(?<![.])(\d+(?:\.\d+)?)(?: ?([kmb])|e(\d))(?![^\W_])", re.IGNORECASE)
@@ -31,13 +31,8 @@ def read_whole_number(row: Row, column: int) -> int:
     return round(count)
 
 
-def _frames_per_step(game: str) -> int:
-    """Only ALE skips frames."""
-    return 1 if is_gymnasium_id(game) else FRAMES_PER_STEP
-
-
 def read_steps(row: Row, column: int, role: str, game: str) -> int:
-    return read_whole_number(row, column) // (_frames_per_step(game) if "frames" in role else 1)
+    return read_whole_number(row, column) // (game_family(game).frames_per_step if "frames" in role else 1)
 
 
 def read_budget(row: Row, column: int, role: str, game: str) -> int | None:
@@ -47,7 +42,7 @@ def read_budget(row: Row, column: int, role: str, game: str) -> int | None:
     text = clean_text(row.at(column)).lower()
     if role != "regime" and not text.endswith(("steps", "frames")):
         return read_steps(row, column, role, game)
-    if steps := read_budget_steps(text, _frames_per_step(game)):
+    if steps := read_budget_steps(text, game_family(game).frames_per_step):
         return steps
     raise InputError(
         f"The budget {text!r} ({row.place}) is none of {listed(REGIMES)}, and has no unit. "

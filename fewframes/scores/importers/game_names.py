@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 from fewframes.config.catalog import Catalog
-from fewframes.config.games import MINATAR_IDS, all_games, find_game, is_gymnasium_id
+from fewframes.config.games import MINATAR_IDS, all_games, find_game, game_family
 from fewframes.config.wording import listed
 from fewframes.scores.importers.cells import Cell, clean_text, is_number, read_name
 from fewframes.scores.importers.columns import bare
@@ -74,7 +74,7 @@ def _built_in_game(text: str) -> str | None:
 
 def atari_game_in(text: str) -> str | None:
     game = _built_in_game(text)
-    return None if game is None or is_gymnasium_id(game) else game
+    return None if game is None or game_family(game).uses_gymnasium else game
 
 
 def has_form_of_id(cell: Cell) -> bool:

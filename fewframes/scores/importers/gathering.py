@@ -8,15 +8,19 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import REFERENCE_SCORES, is_gymnasium_id
+from fewframes.config.games import REFERENCE_SCORES, game_family
 from fewframes.config.settings import PROTOCOL
 from fewframes.config.wording import counted, listed
+from fewframes.scores.budgets import BUDGET_TOLERANCE, regime_of
+from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.budgets import count_in_name
 from fewframes.scores.importers.columns import SUMMARIES, bare, reference_in
 from fewframes.scores.importers.files import ScoreFile, named_in_errors
 from fewframes.scores.importers.game_names import misspelt_atari_game, no_known_game, unknown_games_in_words
-from fewframes.scores.names import BUDGET_TOLERANCE, budget_suffixes, grouped, regime_of, spelling_key
+from fewframes.scores.left_out import Fate, LeftOut
+from fewframes.scores.names import budget_suffixes
 from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.spellings import spelling_key
 
 # No agent averages a fraction of a point where random play gets hundreds; a normalized score does.
 _TELLING_RANDOM_SCORE = 100
@@ -78,7 +82,7 @@ def report_unknown_games(file: ScoreFile, names: Iterable[str], has_known_game: 
 def gather(batches: list[Batch], scores: Scores) -> list[Series]:
     """The series of one source."""
     batch, found = batches[0], []
-    entries = batch.merge([entry for one in batches for entry in one.entries])
+    entries = batch.merge([entry for part in batches for entry in part.entries])
     names = {entry.algorithm for entry in entries if not reference_in(entry.algorithm)}
     if totals := {name for name in names if bare(name) in SUMMARIES - {"best", "delta"} and len(names) > 1}:
         scores.warnings.append(f"{batch.source}: left out, as not algorithms: {listed(map(repr, sorted(totals)))}.")
@@ -98,10 +102,10 @@ def gather(batches: list[Batch], scores: Scores) -> list[Series]:
 
 def _by_series(source: str, entries: Iterable[Entry], scores: Scores) -> Iterator[list[Entry]]:
     """The entries of each series. `QR-DQN` and `qr_dqn` are one algorithm, unless both have a score for one run."""
-    as_spelt = grouped(entries, lambda entry: (entry.series, is_gymnasium_id(entry.game)))
+    as_spelt = grouped(entries, lambda entry: (entry.series, game_family(entry.game).uses_gymnasium))
 
     def whatever_the_spelling(entry: Entry) -> tuple[Any, ...]:
-        return spelling_key(entry.series[0]), entry.series[1:], is_gymnasium_id(entry.game)
+        return spelling_key(entry.series[0]), entry.series[1:], game_family(entry.game).uses_gymnasium
 
     for spellings in grouped(as_spelt, lambda own: whatever_the_spelling(own[0])):
         runs = [run for own in spellings for run in {(entry.game, entry.seed) for entry in own}]
@@ -122,7 +126,7 @@ def _use_references(source: str, entries: list[Entry], scores: Scores) -> None:
     for own in grouped((entry for entry in entries if not math.isnan(entry.score)), lambda entry: entry.algorithm):
         which = str(reference_in(name := own[0].algorithm))
         for entry in own:
-            if which == "random" and is_gymnasium_id(entry.game):
+            if which == "random" and game_family(entry.game).uses_gymnasium:
                 scores.random_returns.setdefault(entry.game, []).append(entry.score)
         theirs = {entry.game: entry.score for entry in own if entry.game in REFERENCE_SCORES}
         if which == "human" and set(theirs.values()) in ({1.0}, {100.0}):
@@ -148,8 +152,8 @@ def _warn_if_reference(series: Series, scores: Scores) -> None:
 
 
 def _warn_of_budgets_in_names(found: list[Series], scores: Scores) -> None:
-    for compared in grouped(found, lambda one: one.budget_steps):
-        named = {count: one.label for one in compared if (count := count_in_name(one.label))}
+    for compared in grouped(found, lambda series: series.budget_steps):
+        named = {count: series.label for series in compared if (count := count_in_name(series.label))}
         if len(named) > 1:
             scores.warnings.append(
                 f"{compared[0].source}: names such as {listed(map(repr, named.values()), most=4)} may state different "
@@ -164,7 +168,7 @@ def _series(batch: Batch, entries: list[Entry], scores: Scores) -> Series:
         scores.warnings.append(f"{batch.source}: {listed(map(repr, spellings))} were read as one algorithm.")
     last_steps = max((entry.steps or 0 for entry in entries), default=0)
     budget_steps, regime = first.budget_steps or last_steps or None, first.regime
-    if not is_gymnasium_id(first.game):  # The regimes that a file's name or a budget implies are Atari's.
+    if not game_family(first.game).uses_gymnasium:  # The regimes that a file's name or a budget implies are Atari's.
         budget_steps = budget_steps or batch.budget_steps
         regime = regime or regime_of(budget_steps)
     settings = dict(first.settings)
@@ -184,9 +188,9 @@ def _series(batch: Batch, entries: list[Entry], scores: Scores) -> Series:
         by_steps = _without_repeats(points, shown, scores)
         steps, last = max(by_steps.items())
         if math.isnan(last.score):
-            scores.left_out.append((shown, f"has no score ({last.place})"))
+            scores.left_out.append(LeftOut(shown, f"has no score ({last.place})"))
         elif last_steps and budget_steps and steps < budget_steps * (1 - BUDGET_TOLERANCE):
-            scores.left_out.append((shown, f"ends at {steps:,} of {budget_steps:,} steps"))
+            scores.left_out.append(LeftOut(shown, f"ends at {steps:,} of {budget_steps:,} steps", Fate.UNFINISHED))
         else:
             curve = {at: entry.score for at, entry in by_steps.items() if last_steps and not math.isnan(entry.score)}
             series.add(Run(game, seed, last.score, curve))
@@ -205,7 +209,7 @@ def _without_repeats(points: list[Entry], shown: str, scores: Scores) -> dict[in
                 f"{restart}"
             )
     if repeats := len(points) - len(by_steps):
-        scores.left_out.append((shown, f"{counted(repeats, 'repeated row')}; the run counts once"))
+        scores.left_out.append(LeftOut(shown, f"{counted(repeats, 'repeated row')}; the run counts once"))
     return by_steps
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from fewframes.config.errors import InputError
 from fewframes.config.games import FRAMES_PER_STEP, REFERENCE_SCORES
 from fewframes.config.wording import counted
+from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.cells import Row, as_cell, clean_text, is_number, read_number
 from fewframes.scores.importers.columns import SUMMARIES, bare, name_and_seed, role_of
 from fewframes.scores.importers.files import ScoreFile, check_cells, parse_json
@@ -17,7 +18,7 @@ from fewframes.scores.importers.game_names import atari_game_in, has_form_of_id,
 from fewframes.scores.importers.gathering import Batch, Entry, report_unknown_games
 from fewframes.scores.importers.grids import Grid
 from fewframes.scores.importers.tables import read_table
-from fewframes.scores.names import grouped
+from fewframes.scores.left_out import LeftOut
 from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE
 
 _DOPAMINE_STEPS_PER_ITERATION = 250_000
@@ -144,7 +145,7 @@ def _dopamine_runs(file: ScoreFile, points: list[Entry]) -> list[Entry]:
     finished, started = len(iterations[-1]), max(map(len, iterations))
     if finished < started:
         shown = f"{file.shown}: {points[0].algorithm}, {counted(started - finished, 'run')} of {started}"
-        file.scores.left_out.append((shown, "missing from the last iteration"))
+        file.scores.left_out.append(LeftOut(shown, "missing from the last iteration"))
     # Where an iteration has another number of rows, there is no telling whose each is.
     complete = (rows for rows in iterations if len(rows) == finished)
     return [point._replace(seed=str(seed)) for rows in complete for seed, point in enumerate(rows, 1)]

@@ -6,6 +6,8 @@ from itertools import pairwise
 from statistics import fmean
 
 from fewframes.config.errors import InputError
+from fewframes.scores.budgets import read_budget_steps
+from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.cells import as_cell, read_number
 from fewframes.scores.importers.columns import BBF_SCORE, DQN_ZOO_SCORE, name_and_seed
 from fewframes.scores.importers.files import ScoreFile, parse_json
@@ -13,7 +15,6 @@ from fewframes.scores.importers.game_names import atari_game_in, has_form_of_id
 from fewframes.scores.importers.gathering import Batch, Entry
 from fewframes.scores.importers.grids import delimited_grid
 from fewframes.scores.importers.layout import Layout
-from fewframes.scores.names import grouped, read_budget_steps
 from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Scores
 
 MONITOR_START = re.compile(r'#\s*\{.*\}\s*"?r"?,"?l"?,"?t\b')

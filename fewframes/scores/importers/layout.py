@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.wording import listed
 from fewframes.scores.importers.budgets import budgets_in_header, holds_budgets
 from fewframes.scores.importers.cells import Cell, Row, clean_text, is_missing, is_number
@@ -124,7 +124,9 @@ def _declared_games(rows: list[Row], known: GameNames) -> list[Cell]:
         # A report's own export has this column, and a user's id may have any form.
         is_export = "randomreturn" in map(bare, top[n].cells)
         names = {row.at(column) for row in rows[n + 1 :] if row.has_number()}
-        declared += (one for one in names if has_form_of_id(one) or (is_export and bare(one) not in ("", *SUMMARIES)))
+        declared += (
+            name for name in names if has_form_of_id(name) or (is_export and bare(name) not in ("", *SUMMARIES))
+        )
     return declared
 
 
@@ -228,7 +230,8 @@ def _runs_or_budgets_across(layout: Layout) -> ScoreColumns:
             runs[index] = {role: text for role, text in (("algorithm", name), ("seed", seed)) if text}
     if "algorithm" not in layout.keys or not any("algorithm" in run for run in runs.values()):
         return runs
-    on_atari = not any(map(is_gymnasium_id, filter(None, map(layout.game_of, layout.body))))
+    games = set(filter(None, map(layout.game_of, layout.body)))
+    on_atari = not any(game_family(game).uses_gymnasium for game in games)
     return dict(zip(columns, budgets_in_header(list(columns.values()), on_atari), strict=True))
 
 

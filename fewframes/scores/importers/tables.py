@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed
+from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.budgets import count_in_name, read_budget, read_steps
 from fewframes.scores.importers.cells import (
     Cell,
@@ -31,7 +32,6 @@ from fewframes.scores.importers.gathering import Batch, Entry, report_unknown_ga
 from fewframes.scores.importers.grids import Grid
 from fewframes.scores.importers.known_tables import check_restarts, start_batch
 from fewframes.scores.importers.layout import Layout, find_layout
-from fewframes.scores.names import grouped
 
 _TOTAL = re.compile(r"(grand|sub)?(total|sum)|mean|median|average|iqm")
 
@@ -50,7 +50,7 @@ def read_table(file: ScoreFile, grid: Grid) -> Batch:
     if any("±" in str(cell) for _, cell in cells):
         file.note("what follows ± was not used, since an interval needs each run's score.")
     references = list(_reference_cells(layout, rows))
-    cells += [(entry.place, cell) for entry, cell in references if is_gymnasium_id(entry.game)]
+    cells += [(entry.place, cell) for entry, cell in references if game_family(entry.game).uses_gymnasium]
     others = [(entry.place, cell) for entry, cell in references]
     mark = file.decimal or find_decimal_mark(cells, comma_separated=grid.separator == ",", others=others)
     if not file.decimal and mark == "point" and (number := could_group_thousands(cells)):
@@ -181,7 +181,7 @@ def _reference_cells(layout: Layout, rows: list[Row]) -> Iterator[tuple[Entry, C
     for index in layout.with_role("reference"):
         for row in rows:
             name, game, cell = layout.header[index], layout.game_of(row), row.at(index)
-            if game and (reference_in(name) == "random" if is_gymnasium_id(game) else is_number(cell)):
+            if game and (reference_in(name) == "random" if game_family(game).uses_gymnasium else is_number(cell)):
                 yield Entry(row.place, name, game, "", math.nan), cell
 
 
