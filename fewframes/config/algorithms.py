@@ -259,5 +259,3 @@ _ROWS = (
     ),
 )
 ALGORITHMS = {row.name: row for row in _ROWS}
-# These came after the first release, so a user's plugin or variant may have had the name first, and keeps it.
-LATER_NAMES = frozenset({"curl", "spr", "sr-spr", "bbf"})

@@ -3,19 +3,33 @@
 import re
 import reprlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fewframes.config.algorithms import ALGORITHMS, LATER_NAMES, Algorithm
+from fewframes.config.algorithms import ALGORITHMS, Algorithm
 from fewframes.config.errors import NAME_A_PLUGIN, InputError, unknown
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, refuse_multiplayer_game
 from fewframes.config.regimes import REGIMES
-from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.plugins.loading import Plugin, import_failure, load_plugin
 from fewframes.plugins.origins import ORIGINS, Package
+
+# An option hides the built-in setting of its name, also in a series' definition. These come from a command's own
+# arguments or from the game's id, so runs that differ in a hidden one would be pooled.
+_NOT_FOR_OPTIONS = frozenset(
+    {
+        "algorithm", "game", "regime", "seed", "steps", "earlier_budgets", "runtime", "actors", "device", "isolate",
+        "options", "plugins", "sticky_actions", "max_episode_frames",
+    }
+)  # fmt: skip
+
+
+class _Definition(NamedTuple):
+    row: Algorithm
+    plugin: Plugin | None  # None for a built-in row.
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,7 @@ def _not_in_a_file(row: Algorithm) -> InputError:
     )
 
 
+@lru_cache
 def _bare(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
@@ -124,12 +139,9 @@ class Catalog:
         self, plugin_paths: Iterable[str | PathLike[str]] = (), *, skip_rows_without_base: bool = False
     ) -> None:
         """`skip_rows_without_base` is for loading one run's plugins, whose other rows may be based on any plugin's."""
-        self.algorithms: dict[str, Algorithm] = {}
+        self.algorithms = dict(ALGORITHMS)  # Less the built-in ones whose names a plugin has taken.
         self.plugins: list[Plugin] = []
-        # Fixed when a row is added, since a plugin may then take the name of one of its bases.
-        self._lineages: dict[str, list[tuple[Algorithm, Plugin | None]]] = {}
-        for row in ALGORITHMS.values():
-            self._add(row, None)
+        self._definitions = [_Definition(row, None) for row in ALGORITHMS.values()]
         self._plugin_of_environment: dict[str, Plugin] = {}
         self._module_of_environment: dict[str, str] = {}
         for path in dict.fromkeys(path.resolve() for path in list_plugin_paths(plugin_paths)):
@@ -145,12 +157,28 @@ class Catalog:
 
     def lineage(self, name: str) -> list[Algorithm]:
         """The algorithm's bases, the first one first, and then itself."""
-        return [row for row, _ in self._lineages[self.find(name).name]]
+        return [row for row, _ in self._ancestry(self.find(name))]
 
     def plugins_for(self, name: str) -> list[Plugin]:
         """The plugins that define the algorithm or its bases. The others cannot affect its runs."""
-        used = {plugin for _, plugin in self._lineages[self.find(name).name]}
+        used = {plugin for _, plugin in self._ancestry(self.find(name))}
         return [plugin for plugin in self.plugins if plugin in used]
+
+    def runs_plugin_code(self, name: str) -> bool:
+        """Whether a plugin gives the algorithm a function, which may read any setting."""
+        return any(row.functions for row in self.lineage(name))
+
+    def is_from_plugin(self, name: str) -> bool:
+        return any(plugin and _bare(row.name) == _bare(name) for row, plugin in self._definitions)
+
+    def _ancestry(self, row: Algorithm) -> list[_Definition]:
+        """A base is the latest row of that name before the one that names it, so a later namesake changes nothing."""
+        newest_first: list[_Definition] = []
+        for definition in reversed(self._definitions):
+            base = newest_first[-1].row.base if newest_first else None
+            if definition.row is row or (base and _bare(definition.row.name) == _bare(base)):
+                newest_first.append(definition)
+        return newest_first[::-1]
 
     def regimes_of(self, name: str) -> tuple[str, ...]:
         return next((row.only_regimes for row in reversed(self.lineage(name)) if row.only_regimes), tuple(REGIMES))
@@ -210,10 +238,9 @@ class Catalog:
     def _with_their_bases(self, plugins: set[Plugin]) -> tuple[Plugin, ...]:
         """These plugins, and those that any of their rows is based on. A study hands them all to `train`."""
         needed = set(plugins)
-        for plugin in reversed(self.plugins):  # A base is loaded before what is based on it.
-            for lineage in self._lineages.values():
-                if plugin in needed and lineage[-1][1] == plugin:
-                    needed |= {origin for _, origin in lineage if origin}
+        for row, plugin in reversed(self._definitions):  # A base is loaded before what is based on it.
+            if plugin in needed:
+                needed |= {origin for _, origin in self._ancestry(row) if origin}
         return tuple(plugin for plugin in self.plugins if plugin in needed)
 
     def _import_environment(self, module: str, env_id: str) -> str:
@@ -252,25 +279,17 @@ class Catalog:
             self._add(row, plugin)
         self.plugins.append(plugin)
 
-    def is_free(self, name: str) -> bool:
-        """Whether a plugin or a variant may take the name."""
-        return all(
-            _bare(row.name) != _bare(name) or (row.name in LATER_NAMES and row is ALGORITHMS[row.name])
-            for row in self.algorithms.values()
-        )
-
-    def _add(self, row: Algorithm, plugin: Plugin | None) -> None:
-        bases = self._lineages[self.find(row.base).name] if row.base else []
-        self._lineages[row.name] = [*bases, (row, plugin)]
-        self.algorithms = {name: one for name, one in self.algorithms.items() if _bare(name) != _bare(row.name)}
+    def _add(self, row: Algorithm, plugin: Plugin) -> None:
+        self._definitions.append(_Definition(row, plugin))
+        self.algorithms = {name: other for name, other in self.algorithms.items() if _bare(name) != _bare(row.name)}
         self.algorithms[row.name] = row
 
     def _check(self, row: Algorithm) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", row.name):
             raise InputError("A name is up to 64 lower-case letters, digits, hyphens and underscores.")
-        if not self.is_free(row.name):
-            raise InputError("That name is taken.")
-        if row.agent and replace(row, agent=None).has_functions:
+        if self.is_from_plugin(row.name):
+            raise InputError("That name is taken by another plugin's algorithm, or an earlier one in this file.")
+        if row.agent and len(row.functions) > 1:
             raise InputError("An `agent` replaces the Q-learning agent, so its other functions would never be called.")
         if row.base:
             try:
@@ -282,7 +301,5 @@ class Catalog:
                 raise unknown("regime", regime, REGIMES)
         if odd := [name for name in row.options if not re.fullmatch(r"[a-z][a-z0-9_]*", name)]:
             raise InputError(f"The option {odd[0]!r} needs a name of lower-case letters, digits and underscores.")
-        # A setting that came after the first release must not break a plugin that had that name first.
-        reserved = Settings.model_fields.keys() - OLDER_RUNS.keys()
-        if taken := sorted(set(row.options) & reserved):
-            raise InputError(f"The option {taken[0]!r} is a built-in setting. Change it under `settings`.")
+        if taken := sorted(row.options.keys() & _NOT_FOR_OPTIONS):
+            raise InputError(f"The option {taken[0]!r} would hide what a command chooses for a run. Rename it.")

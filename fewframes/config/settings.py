@@ -398,7 +398,7 @@ class Settings(BaseModel):
         return {key: (ours.get(key), theirs.get(key)) for key in ours | theirs if ours.get(key) != theirs.get(key)}
 
     def flat(self) -> dict[str, Any]:
-        """Every setting under the name that `--set` knows it by. A plugin's option hides a newer built-in namesake."""
+        """Every setting under the name that `--set` knows it by. A plugin's option hides a built-in namesake."""
         return self.model_dump(exclude={"options"}) | self.options
 
     def role(self, name: str) -> Role:
@@ -406,7 +406,7 @@ class Settings(BaseModel):
 
     def series_settings(self) -> dict[str, Any]:
         """The settings that all runs of a series share: what can change a final score, besides game and seed."""
-        ignored = ("game", "seed", *(_LAUNCHPAD_ONLY if self.runtime == "embedded" else ()))
+        ignored = {"game", "seed", *(_LAUNCHPAD_ONLY if self.runtime == "embedded" else ())} - self.options.keys()
         return {key: value for key, value in self.flat().items() if self.role(key).splits_series and key not in ignored}
 
 

@@ -6,6 +6,7 @@ from fewframes.config.catalog import Catalog
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.resolve import preset_of
 from fewframes.config.settings import Settings
+from fewframes.config.wording import setting_text
 
 _MOST_SHORTENED_SHARE = 0.02
 _FEWEST_UPDATES_TO_RELEARN = 100
@@ -64,8 +65,11 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
             f"Lower target_period_updates from {settings.target_period_updates:,}."
         )
     yield from _schedule_warnings(settings)
-    if any(row.has_functions for row in lineage):
-        return  # A plugin's code may read any setting.
+    for name in sorted(settings.options.keys() & Settings.model_fields.keys()):
+        value = setting_text(getattr(settings, name))
+        yield f"the option {name} hides the built-in setting of that name, which stays at {value}."
+    if catalog.runs_plugin_code(settings.algorithm):
+        return
     usual = preset_of(settings, catalog)
     changed = settings.differences(usual)
     for keys, condition, holds in NEEDS:

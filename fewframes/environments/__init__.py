@@ -25,7 +25,7 @@ from fewframes.config.settings import Settings
 from fewframes.config.wording import release_text
 from fewframes.environments.catch import Catch
 from fewframes.environments.environment import Environment, scaled_spec
-from fewframes.plugins.origins import is_users_own as is_users_own
+from fewframes.plugins.origins import is_users_own
 
 _FOR_IMAGES = {"augment_shift_pixels": 0, "torso_width": 1, "curl_weight": 0}
 _builtin_specs: dict[tuple[str, bool], EnvSpec] = {}

@@ -12,10 +12,11 @@ from fewframes.actors.policy import BatchedAct, batched
 from fewframes.agents.agent import Agent
 from fewframes.config.games import game_family, human_normalized
 from fewframes.config.settings import Settings
-from fewframes.environments import is_users_own, make_environment
+from fewframes.environments import make_environment
 from fewframes.evaluation.baselines import mean_return_without_learning
 from fewframes.evaluation.episodes import EpisodeRunner
 from fewframes.networks.trees import from_arrays
+from fewframes.plugins.origins import is_users_own
 from fewframes.runs.arrays import load_arrays
 from fewframes.runs.files import append_row
 from fewframes.runs.folder import RunFolder

@@ -101,14 +101,13 @@ def estimate_stacked_footprint(settings: Settings, spec: EnvSpec) -> StackedFoot
     _, params, activations = _network_bytes(settings, spec)
     batch = 4 * settings.batch_size * math.prod(spec.observation_shape)
     device_frames = most_frames(settings, spec) * spec.frame_bytes
+    # Another environment's frames may not compress at all.
+    archived_share = 1 if game_family(settings.game).uses_gymnasium else _COMPRESSED_SHARE
     return StackedFootprint(
         items_bytes=_items_bytes(settings, spec) + _evaluation_process_bytes(settings),
         frames_bytes=usual_capacity(settings, spec) * spec.frame_bytes,
         device_frames_bytes=device_frames,
-        # Another environment's frames may not compress at all.
-        archive_bytes=device_frames
-        if game_family(settings.game).uses_gymnasium
-        else int(_COMPRESSED_SHARE * device_frames),
+        archive_bytes=int(archived_share * device_frames),
         state_bytes=5 * params,
         working_bytes=3 * params + activations + (10 + 2 * settings.following_steps) * batch,
     )

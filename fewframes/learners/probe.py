@@ -1,6 +1,5 @@
 """The probe: the one compiled program behind the diagnostics. It reads a training state and changes nothing."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -45,22 +44,13 @@ class Inspectable(Protocol):
 
 class Probe:
     def __init__(self, agent: Inspectable) -> None:
-        ways = [agent.inspect] if agent.inspect else []
-        if agent.q_values:
-            ways.append(partial(_from_q_values, agent.q_values, agent.policy_params))
-        # The most informative first. Only one that is called is compiled.
-        self._programs = [jax.jit(partial(_read, agent.policy_params, inspect)) for inspect in (*ways, None)]
+        inspect = agent.inspect
+        if inspect is None and agent.q_values:
+            inspect = partial(_from_q_values, agent.q_values, agent.policy_params)
+        self._program = jax.jit(partial(_read, agent.policy_params, inspect))
 
     def __call__(self, state: Any, s_tm1: np.ndarray, s_t: np.ndarray) -> Reading:
-        *richer, plainest = self._programs
-        for index, program in enumerate(richer):
-            try:
-                return jax.device_get(program(state, s_tm1, s_t))
-            except Exception as error:
-                # A plugin may have wrapped the state or the network in something that only its own functions know.
-                warnings.warn(f"Some diagnostics will be null. {type(error).__name__}: {error}", stacklevel=1)
-                self._programs = [*richer[index + 1 :], plainest]
-        return jax.device_get(plainest(state, s_tm1, s_t))
+        return jax.device_get(self._program(state, s_tm1, s_t))
 
 
 def _from_q_values(

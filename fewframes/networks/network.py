@@ -71,14 +71,21 @@ class Network:
         names = hidden_layer_names(self.settings)
         return {name: self.kernels.matmul(features, params[name]["w"]) + params[name]["b"] for name in names}
 
-    def inspect(self, params: Params, key: Array, frames: Array) -> tuple[Array, Activity]:
+    def inspect(self, params: Params, key: Array, frames: Array) -> tuple[Array, Activity | None]:
         """The q-values without noise, and the hidden layers' activity. A plugin's torso counts as one layer."""
 
         def forward() -> tuple[Array, Activity]:
             activity = Activity([], [])
             return self._outputs(self._latent(frames, activity), True, False, activity).q_values, activity
 
-        return hk.transform(forward).apply(params, key)
+        apply = hk.transform(forward).apply
+        if self._head not in HEADS.values():
+            try:
+                jax.eval_shape(lambda: jax.tree.map(jnp.sum, apply(params, key)))  # JAX objects only on use.
+            except jax.errors.UnexpectedTracerError:
+                # The head calls `streams` inside a transformation of its own, which no activity can leave.
+                return self.apply(params, key, frames, choosing_action=True, noise=False).q_values, None
+        return apply(params, key)
 
     def _blank_observation(self) -> Array:
         return jnp.zeros((1, *self.spec.observation_shape), self.spec.observation_dtype)

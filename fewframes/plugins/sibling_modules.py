@@ -8,7 +8,6 @@ import ast
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -58,11 +57,10 @@ def find_siblings(plugin: Path, source: bytes) -> dict[str, Sibling]:
 def make_importable(siblings: dict[str, Sibling]) -> None:
     """Imports of these names get these bytes from now on, even if another version has been imported."""
     stale = {_top_level(name) for name, sibling in siblings.items() if _is_stale(name, sibling)}
-    for table in (sys.modules, _FINDER.siblings, _FINDER.paths_before):
+    for table in (sys.modules, _FINDER.siblings):
         for name in [name for name in table if _top_level(name) in stale]:
             del table[name]
     _FINDER.siblings |= siblings
-    _FINDER.paths_before = {name: Counter(sys.path) for name in siblings} | _FINDER.paths_before
     if siblings and _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
 
@@ -122,15 +120,9 @@ class _Loader(SourceFileLoader):
 class _Finder:
     def __init__(self) -> None:
         self.siblings: dict[str, Sibling] = {}
-        self.paths_before: dict[str, Counter[str]] = {}  # By module, sys.path before its plugin ran.
-
-    def _is_overridden(self, name: str) -> bool:
-        """Whether the plugin has put another module of that name on sys.path, and so means that one."""
-        spec = PathFinder.find_spec(name, list(Counter(sys.path) - self.paths_before[name]))
-        return bool(spec and spec.origin and Path(spec.origin).resolve() != self.siblings[name].path.resolve())
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.siblings or self._is_overridden(_top_level(name)):
+        if name not in self.siblings:
             return None
         file, content = self.siblings[name]
         if content is None:

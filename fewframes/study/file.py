@@ -248,7 +248,7 @@ def _check_variant_name(name: str, algorithm: str, algorithms: list[str], catalo
         raise InputError("A name is up to 64 letters, digits, dots, hyphens and underscores, and starts with no sign.")
     if name in algorithms:
         raise InputError(f"{name} is in `algorithms` too, and the two would share a folder. Rename the variant.")
-    if not catalog.is_free(name) and (namesake := catalog.find(name).name) != algorithm:
+    if catalog.is_from_plugin(name) and (namesake := catalog.find(name).name) != algorithm:
         raise InputError(f"Scores of {algorithm} would be shown under the name of {namesake}. Rename the variant.")
 
 

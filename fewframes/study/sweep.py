@@ -26,8 +26,8 @@ def combinations(sweep: Sweep) -> Iterator[dict[str, str]]:
 
 def with_effect(swept: Mapping[str, str], settings: Settings, catalog: Catalog) -> dict[str, str]:
     """The values that can change the run. Any other would train one setting several times, and pass for tuning."""
-    if any(row.has_functions for row in catalog.lineage(settings.algorithm)):
-        return dict(swept)  # A plugin's code may read any setting.
+    if catalog.runs_plugin_code(settings.algorithm):
+        return dict(swept)
     idle = {key for keys, _, holds in NEEDS if not holds(settings) for key in keys}
     return {key: value for key, value in swept.items() if key not in idle}
 

@@ -129,10 +129,11 @@ def test_bad_input_names_its_cause(algorithm, game, regime, assignments, message
         ("x = 1", "must define ALGORITHMS"),
         ("\n1 / 0", "failed at line 2: ZeroDivisionError"),
         ("def", "SyntaxError"),
-        ("ALGORITHMS = [Algorithm('dqn')]", "taken"),
+        ("ALGORITHMS = [Algorithm('x'), Algorithm('x-')]", "taken"),
         ("ALGORITHMS = [Algorithm('../x')]", "lower-case letters"),
         ("ALGORITHMS = [Algorithm('x', base='duelling')]", "Did you mean 'dueling'"),
-        ("ALGORITHMS = [Algorithm('x', options={'n_step': 2})]", "built-in setting"),
+        ("ALGORITHMS = [Algorithm('x', options={'seed': 2})]", "would hide"),
+        ("ALGORITHMS = [Algorithm('x', options={'sticky_actions': True})]", "would hide"),
         ("ALGORITHMS = [Algorithm('x', settings={'dooble': True})]", "Did you mean 'double'"),
         ("ALGORITHMS = [Algorithm('x', agent=print, torso=print)]", "never be called"),
         ("ALGORITHMS = [Algorithm('x', head=print)]", "needs a loss"),
@@ -195,12 +196,35 @@ def test_a_plugins_option_keeps_its_meaning_when_a_setting_later_takes_its_name(
     assert settings.series_settings()["ale_mode"] == 2.5
 
 
+def test_an_option_that_hides_a_setting_splits_series_and_gets_a_warning(tmp_path):
+    row = "Algorithm('x', options={'n_step': 2, 'max_lead_updates': 1})"
+    (tmp_path / "mine.py").write_text(f"from fewframes import Algorithm\nALGORITHMS = [{row}]")
+    catalog = Catalog([tmp_path / "mine.py"])
+    chosen = {"n_step": 4, "max_lead_updates": 5}
+    settings = resolve("x", "pong", overrides=chosen, runtime="embedded", catalog=catalog)
+    assert (settings.n_step, settings.options) == (10, chosen)
+    assert settings.series_settings().items() >= chosen.items()
+    assert len(list(setting_warnings(settings, catalog))) == 2
+
+
+def test_a_namesake_is_based_on_the_built_in_row_and_changes_no_earlier_one(tmp_path):
+    rows = "Algorithm('early', base='double-q'), Algorithm('double-q', base='double-q', settings={'n_step': 2})"
+    (tmp_path / "mine.py").write_text(
+        f"from fewframes import Algorithm\nALGORITHMS = [{rows}, Algorithm('late', base='double-q')]"
+    )
+    catalog = Catalog([tmp_path / "mine.py"])
+    names = "dueling", "early", "double-q", "late"
+    resolved = [resolve(name, "pong", catalog=catalog) for name in names]
+    assert [(settings.double, settings.n_step) for settings in resolved] == [(True, 10)] * 2 + [(True, 2)] * 2
+    assert [len(catalog.plugins_for(name)) for name in names] == [0, 1, 1, 1]
+
+
 def test_a_moving_average_replaces_the_presets_target_period():
     assert resolve("der", "pong", overrides={"target_ema_rate": "0.01"}).target_period_updates == 1
     assert resolve("der", "pong", overrides={"target_ema_rate": "0"}).target_period_updates == 2000
 
 
-def test_a_plugin_keeps_the_names_that_it_had_before_we_took_them(tmp_path):
+def test_a_plugins_names_win_over_built_in_ones(tmp_path):
     (tmp_path / "mine.py").write_text(
         "from fewframes import Algorithm\n"
         "ALGORITHMS = [Algorithm('sr_spr', base='dqn', options={'weight_decay': 0.5, 'target_ema_rate': 0.1}), "

@@ -127,16 +127,15 @@ def test_a_convolutions_units_are_its_channels(algorithm, changes, layers, resid
     assert ([len(layer) for layer in activity.layers], len(activity.residual_layers)) == (layers, residual_layers)
 
 
-def test_a_plugin_that_hides_its_layers_or_its_state_loses_only_some_diagnostics():
+def test_a_plugin_that_hides_its_layers_or_its_state_keeps_its_values_and_loses_their_activity():
     def head(features, streams, settings):
         return Outputs(hk.vmap(lambda row: streams(row[None])[0, 0], split_rng=False)(features))
 
     agent = q_learning_agent(Network(tiny(), VECTORS, head))
     state, *observations = random_state(agent)
-    wrapped = agent._replace(policy_params=lambda state: state["inner"].params)
+    wrapped = agent._replace(policy_params=lambda state: state["inner"].params, inspect=None)
     for one, its_state in ((agent, state), (wrapped, {"inner": state})):
-        with pytest.warns(UserWarning, match="Some diagnostics will be null"):
-            q_tm1, v_t, activity = Probe(one)(its_state, *observations).inspection
+        q_tm1, v_t, activity = Probe(one)(its_state, *observations).inspection
         assert (q_tm1.shape, v_t.shape, activity) == ((64, 3), (64,), None)
 
 

@@ -134,12 +134,12 @@ def test_runs_that_recorded_no_modules_are_pooled_with_the_only_later_version(tm
     assert len(fewframes.load_scores(tmp_path).series) == len(set(name_series(configs, {}).by_run.values())) == 3
 
 
-def test_a_module_that_the_plugin_puts_on_the_path_beats_the_one_beside_it(tmp_path, monkeypatch):
+def test_the_module_that_is_recorded_is_the_one_that_runs_whatever_is_on_the_path(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     source = f"import sys\nsys.path.insert(0, {str(tmp_path / 'lib')!r})\n{USES_HELPER}"
     plugin = write(tmp_path, mine=source, helper="loss = lambda: 1", lib__helper="loss = lambda: 2")
     code = Catalog([plugin]).code_for("mine", "catch")
-    assert [as_in_a_worker(code).find("mine").loss() for _ in range(2)] == [2, 2]
+    assert [as_in_a_worker(code).find("mine").loss() for _ in range(2)] == [1, 1]
 
 
 def test_a_copy_keeps_its_modules_when_the_originals_are_on_the_path(tmp_path):

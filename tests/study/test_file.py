@@ -51,6 +51,13 @@ def meaning(study):
     return study.grid, {name: series.settings for name, series in study.series.items()}, plugins
 
 
+def test_a_variant_may_take_a_built_in_algorithms_name_but_not_a_plugins(tmp_path):
+    series = load(tmp_path, BASE + '[variants.c51]\nalgorithm = "dqn"').series["c51"]
+    assert (series.variant, series.settings.algorithm) == ("c51", "dqn")
+    with pytest.raises(InputError, match=r"variants\.mine: .*under the name of mine"):
+        load(tmp_path, BASE + 'plugins = ["code/mine.py"]\n[variants.mine]\nalgorithm = "dqn"')
+
+
 def test_version_1_is_read(tmp_path):
     study = load(tmp_path, VERSION_1)
     assert (study.grid.games, study.grid.seeds) == (["pong", "ms_pacman"], [3, 1])
@@ -111,7 +118,6 @@ def test_files_as_people_save_them_mean_the_same(tmp_path, saved):
         (BASE + "[variants.x]\nsteps = 5000", "variants.x: algorithm is missing"),
         (BASE + '[variants.x]\nalgorithm = "dqn"\nseeds = [1]', "variants.x: seeds is a key of the whole study"),
         (BASE + '[variants.dqn]\nalgorithm = "dqn"', "variants.dqn: .*share a folder"),
-        (BASE + '[variants.c51]\nalgorithm = "dqn"', "variants.c51: .*under the name of c51"),
         (BASE + '[variants."../x"]\nalgorithm = "dqn"', "A name is up to"),
         (BASE + '[[variants]]\nalgorithm = "dqn"', "variants: It should be a table"),
     ],
