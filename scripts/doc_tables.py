@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from fewframes.config.algorithms import ALGORITHMS
+from fewframes.config.declarations import Role
 from fewframes.config.regimes import REGIME_SUMMARIES, REGIMES
 from fewframes.config.resolve import resolve
-from fewframes.config.roles import Role
 from fewframes.config.settings import ROLES, Settings
 from fewframes.config.wording import setting_text
 
@@ -55,7 +55,7 @@ def _side_by_side(base_name: str, base: Mapping[str, Any], columns: Mapping[str,
     """The settings in which any column departs from the base. A cell is empty where it does not."""
     rows = []
     for key, value in base.items():
-        cells = ["" if column[key] == value else _value(column[key]) for column in columns.values()]
+        cells = ["" if column.get(key, value) == value else _value(column[key]) for column in columns.values()]
         if any(cells):
             rows.append((f"`{key}`", _value(value), *cells))
     return table(("Setting", *(f"`{name}`" for name in (base_name, *columns))), rows)
@@ -85,7 +85,7 @@ def changes_table(regime: str, *names: str) -> str:
     changed = {
         key: value
         for key, value in REGIMES[regime].items()
-        if any(columns[name][key] != usual[name][key] for name in names)
+        if any(columns[name].get(key) != usual[name].get(key) for name in names)
     }
     return _side_by_side(regime, changed, columns)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pkgutil import resolve_name
 from typing import Any
 
 import jax
@@ -36,23 +37,15 @@ def make_agent(settings: Settings, spec: EnvSpec, catalog: Catalog | None = None
 
 
 def _build(settings: Settings, spec: EnvSpec, catalog: Catalog | None) -> Agent:
-    newest_first = (
-        catalog.lineage(settings.algorithm)[::-1] if catalog and settings.algorithm in catalog.algorithms else []
-    )
-
-    def newest(part: str) -> Any:
-        return next((getattr(row, part) for row in newest_first if getattr(row, part)), None)
-
-    if build := newest("agent"):
-        agent = build(settings, spec)
+    lineage = catalog.lineage(settings.algorithm) if catalog and settings.algorithm in catalog.algorithms else []
+    parts = {part: function for row in lineage for part, function in row.functions.items()}  # The newest of each.
+    agent: Agent
+    if "agent" in parts:
+        agent = parts["agent"](settings, spec)
     else:
-        from fewframes.agents.q_learning import q_learning_agent
-        from fewframes.networks.network import Network
-
-        network = Network(settings, spec, newest("head"), own_torso=newest("torso"))
-        agent = q_learning_agent(network, *map(newest, ("loss", "auxiliary_loss", "optimizer", "after_update")))
+        agent = resolve_name(settings.family.agent)(settings, spec, **parts)
     # Only a plugin can change a state's types, and finding them costs a trace of the update in every process.
-    if any(map(newest, ("agent", "optimizer", "after_update"))):
+    if parts.keys() & {"agent", "optimizer", "after_update"}:
         batch = batch_template(agent.replay, spec, settings.batch_size)
         init, update = with_lasting_types(agent.init, agent.update, batch)
         return agent._replace(init=init, update=update)

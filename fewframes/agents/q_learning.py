@@ -1,4 +1,4 @@
-"""The Q-learning agent, which every built-in algorithm is: a Q-network, its losses and a target network."""
+"""The Q-learning agent: a Q-network, its losses and a target network."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +13,8 @@ from jax import Array
 from fewframes.agents.agent import Agent
 from fewframes.agents.objective import Metrics, Objective, merged_metrics
 from fewframes.config.batch import ReplayBatch, replay_spec_of
+from fewframes.config.env_spec import EnvSpec
+from fewframes.config.settings import Settings
 from fewframes.learners.curl import KEY_NETWORK_RATE
 from fewframes.learners.optimizers import make_optimizer, with_weight_decay
 from fewframes.learners.probe import Inspection
@@ -31,6 +33,17 @@ class QState(NamedTuple):
     updates: Array
     key: Array  # Never changes: each update folds its own number into it.
     key_params: Params | None = None  # CURL's key network.
+
+
+def agent_with_parts(
+    settings: Settings,
+    spec: EnvSpec,
+    *,
+    head: PluginFunction = None,
+    torso: PluginFunction = None,
+    **training_parts: PluginFunction,
+) -> Agent:
+    return q_learning_agent(Network(settings, spec, head, own_torso=torso), **training_parts)
 
 
 def q_learning_agent(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fewframes.config.regimes import DER_SETTINGS
-from fewframes.config.settings import Option
+from fewframes.config.shared_settings import Option
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Algorithm:
         only_regimes: The regimes that it has settings for, if not all of its base's.
         options: Settings of its own with their defaults, which `--set` accepts and `settings.options` holds.
         agent: Builds an Agent from the settings and the EnvSpec, in place of the Q-learning agent.
+        family: The name of its family of agents, if that is not its base's. Without a base it is Q-learning.
     """
 
     name: str
@@ -35,9 +36,11 @@ class Algorithm:
     optimizer: Callable[..., Any] | None = None
     auxiliary_loss: Callable[..., Any] | None = None
     after_update: Callable[..., Any] | None = None
+    family: str | None = None
 
     @property
     def functions(self) -> dict[str, Callable[..., Any]]:
+        """What only a plugin's row has. A built-in agent's code belongs to its family."""
         names = "head", "loss", "agent", "torso", "optimizer", "auxiliary_loss", "after_update"
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 

@@ -3,36 +3,36 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fewframes.config.games import CATCH, MINATAR_IDS, is_gymnasium_id
+from fewframes.config.declarations import declarations_of
+from fewframes.config.games import GameFamily, game_family
 from fewframes.config.names import printable
+from fewframes.config.shared_settings import RunSettings
 from fewframes.config.wording import setting_text
 
-_ALE_ONLY = {"ale_mode": "default", "ale_difficulty": "default", "full_action_space": False}
-_NOT_IN_GYMNASIUM = {**_ALE_ONLY, "noop_max_frames": 0, "terminal_on_life_loss": False}
+_ONLY_ON = {name: declared.only_on for name, declared in declarations_of(RunSettings).items() if declared.only_on}
 
 
-def _neutral_values(game: str) -> dict[str, Any]:
-    if game in MINATAR_IDS:
-        return _NOT_IN_GYMNASIUM
-    if is_gymnasium_id(game):
-        return _NOT_IN_GYMNASIUM | {"sticky_actions": False}
-    return _ALE_ONLY if game == CATCH else {}
+def _neutral_values(family: GameFamily) -> dict[str, Any]:
+    return {name: only_on.elsewhere for name, only_on in _ONLY_ON.items() if family not in only_on.families}
 
 
 def idle_settings(game: str) -> set[str]:
-    """The settings that do nothing on that game. Catch has no lives or no-op starts, but takes its regime's values."""
-    return set(_NOT_IN_GYMNASIUM if game == CATCH else _neutral_values(game))
+    """The settings that do nothing on that game."""
+    family = game_family(game)
+    # Catch has no lives or no-op starts, though it takes its regime's values for them.
+    accepted = {"noop_max_frames", "terminal_on_life_loss"} if family is GameFamily.CATCH else set()
+    return _neutral_values(family).keys() | accepted
 
 
 def environment_defaults(game: str) -> dict[str, Any]:
     """What replaces the Atari values of a regime and of a built-in algorithm, so that config.json tells the truth."""
-    if not is_gymnasium_id(game):
+    if not (family := game_family(game)).uses_gymnasium:
         return {}
-    return {"torso": "auto", "sticky_actions": game in MINATAR_IDS} | _neutral_values(game)
+    return {"torso": "auto", "sticky_actions": family is GameFamily.MINATAR} | _neutral_values(family)
 
 
 def why_meaningless(game: str, values: Mapping[str, Any]) -> str | None:
-    for key, neutral in _neutral_values(game).items():
+    for key, neutral in _neutral_values(game_family(game)).items():
         if values[key] != neutral:
             return (
                 f"{key}={setting_text(values[key])} is for Atari, and means nothing for {printable(game)}. "

@@ -12,11 +12,19 @@ class Transitions(NamedTuple):
     n_step: int
     discount: float
 
+    @property
+    def horizon_steps(self) -> int:
+        return self.n_step
+
 
 class Sequences(NamedTuple):
     """The replay spec of an agent that learns from the `length` steps that follow each state."""
 
     length: int
+
+    @property
+    def horizon_steps(self) -> int:
+        return self.length
 
 
 ReplaySpec = Transitions | Sequences
@@ -106,5 +114,5 @@ def item_format(replay_spec: ReplaySpec, spec: EnvSpec) -> ItemFormat:
 def replay_spec_of(settings: Settings) -> ReplaySpec:
     """What the Q-learning agent needs. Under a schedule, a return can be summed only when it is used."""
     if settings.following_steps or settings.n_step_end or settings.discount_end:
-        return Sequences(settings.horizon_steps)
+        return Sequences(max(settings.n_step, settings.n_step_end, settings.following_steps))
     return Transitions(settings.n_step, settings.discount)

@@ -21,8 +21,8 @@ from fewframes.plugins.origins import ORIGINS, Package
 # arguments or from the game's id, so runs that differ in a hidden one would be pooled.
 _NOT_FOR_OPTIONS = frozenset(
     {
-        "algorithm", "game", "regime", "seed", "steps", "earlier_budgets", "runtime", "actors", "device", "isolate",
-        "options", "plugins", "sticky_actions", "max_episode_frames",
+        "algorithm", "agent_family", "game", "regime", "seed", "steps", "earlier_budgets", "runtime", "actors",
+        "device", "isolate", "options", "plugins", "sticky_actions", "max_episode_frames",
     }
 )  # fmt: skip
 

@@ -3,102 +3,14 @@
 from typing import Any
 
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.games import MINATAR_IDS
-
-# The paper's Table 3, with its gaps filled from DrQ, which it says it follows, and from DQN Zoo.
-_100K: dict[str, Any] = {
-    "steps": 100_000,
-    "sticky_actions": False,
-    "noop_max_frames": 30,
-    "max_episode_frames": 108_000,
-    "ale_mode": "default",
-    "ale_difficulty": "default",
-    "full_action_space": False,
-    "terminal_on_life_loss": True,
-    "max_abs_reward": 1.0,
-    "scale_rewards": False,
-    "observation_scale": "auto",
-    "normalize_observations": False,
-    "torso": "nature",
-    "torso_width": 1.0,
-    "rescale_features": False,
-    "initial_weights": "fan-in",
-    "hidden_units": 512,
-    "head": "scalar",
-    "dueling": False,
-    "dueling_shared_hidden": False,
-    "dueling_center": "mean",
-    "dueling_scale_gradient": False,
-    "output_bias": "each",
-    "noisy": False,
-    "noisy_sigma": 0.1,
-    "num_atoms": 51,
-    "v_min": "symmetric",
-    "v_max": 10.0,  # A categorical head outside Atari gets what supports.py says.
-    "num_quantiles": 201,
-    "tau_samples": 64,
-    "tau_samples_policy": 64,
-    "tau_embedding_size": 64,
-    "double": False,
-    "n_step": 10,
-    "discount": 0.99,
-    "n_step_end": 0,
-    "discount_end": 0.0,
-    "anneal_updates": 10_000,
-    "huber_delta": 1.0,
-    "clip_weighted_error": False,
-    "target_period_updates": 1,
-    "target_ema_rate": 0.0,
-    "act_with_target": False,
-    "batch_size": 32,
-    "updates_per_step": 1.0,
-    "warmup_steps": 1_600,
-    "optimizer": "adam",
-    "learning_rate": 1e-4,
-    "optimizer_epsilon": 1.5e-4,
-    "weight_decay": 0.0,
-    "max_grad_norm": 10.0,
-    "precision": "high",
-    "augment_shift_pixels": 0,
-    "augment_intensity": 0.0,
-    "reset_period_updates": 0,
-    "reset_keep_share": 0.5,
-    "spr_weight": 0.0,
-    "spr_steps": 5,
-    "spr_batch_norm": False,
-    "curl_weight": 0.0,
-    "curl_weight_by_game": False,
-    "sequence_steps": 0,
-    "replay_capacity_steps": 0,
-    "prioritized": False,
-    "priority_exponent": 0.6,
-    "categorical_priority": "cross-entropy",
-    "importance_exponent_start": 0.4,
-    "importance_exponent_end": 1.0,
-    "epsilon_start": 1.0,
-    "epsilon_end": 0.01,
-    "epsilon_decay_steps": 1_250,  # Table 3's 5,000 are frames.
-    "eval_steps": 125_000,
-    "eval_every_steps": 10_000,
-    "curve_eval_steps": 2_500,
-    "eval_epsilon": 0.01,
-    "eval_noise": False,
-    "max_lead_updates": 16,
-    "max_policy_lag_updates": 16,
-    "deterministic": False,
-    "log_every_steps": 1_000,
-    "checkpoint_every_steps": 10_000,
-    "keep_snapshots": False,
-    "keep_checkpoint": False,
-    "earlier_budgets": "none",
-    "stall_timeout_seconds": 120.0,
-}
+from fewframes.config.games import GameFamily, game_family
+from fewframes.config.settings import DEFAULTS
 
 # van Hasselt et al. 2019.
 DER_SETTINGS: dict[str, Any] = {"torso": "small", "hidden_units": 256, "n_step": 20, "target_period_updates": 2_000}
 
 # What DQN Zoo's agents have in common. Each algorithm's row adds its own column.
-_200M: dict[str, Any] = _100K | {
+_200M: dict[str, Any] = DEFAULTS | {
     "steps": 50_000_000,
     "n_step": 1,
     "updates_per_step": 0.25,
@@ -127,7 +39,7 @@ _SMALL_NETWORK: dict[str, Any] = {
     "terminal_on_life_loss": False,
     "max_episode_frames": 10_000,
 }
-_MINATAR: dict[str, Any] = _100K | _SMALL_NETWORK | {"sticky_actions": True, "eval_steps": 20_000}
+_MINATAR: dict[str, Any] = DEFAULTS | _SMALL_NETWORK | {"sticky_actions": True, "eval_steps": 20_000}
 
 # Table 3, scaled down.
 _MINATAR_20K: dict[str, Any] = _MINATAR | {"steps": 20_000, "eval_every_steps": 2_000, "curve_eval_steps": 2_000}
@@ -154,7 +66,7 @@ _MINATAR_1M: dict[str, Any] = _MINATAR | {
 
 # Our own. Rewards are not clipped, since their sizes carry the task in classic control.
 _CONTROL: dict[str, Any] = (
-    _100K
+    DEFAULTS
     | _SMALL_NETWORK
     | {
         "steps": 50_000,
@@ -175,8 +87,8 @@ _CONTROL: dict[str, Any] = (
 )
 
 REGIMES = {
-    "100k": _100K,
-    "100k-der": _100K | DER_SETTINGS,
+    "100k": DEFAULTS,
+    "100k-der": DEFAULTS | DER_SETTINGS,
     "200m": _200M,
     "minatar-20k": _MINATAR_20K,
     "minatar-1m": _MINATAR_1M,
@@ -193,6 +105,6 @@ REGIME_SUMMARIES = {
 
 
 def default_regime(game: str, spec: EnvSpec) -> str:
-    if game in MINATAR_IDS:
+    if game_family(game) is GameFamily.MINATAR:
         return "minatar-20k"
     return "100k" if spec.is_image else "control"

@@ -15,11 +15,12 @@ from fewframes.config.errors import InputError, quoted, unknown
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.names import check_plain_text
 from fewframes.config.regimes import REGIMES
-from fewframes.config.settings import Option, Settings
+from fewframes.config.settings import Settings, family_in
+from fewframes.config.shared_settings import Option
 from fewframes.config.supports import SUPPORT_SETTINGS, default_support
 
 DEFAULT_ACTORS = 2
-_NOT_SETTABLE = frozenset({"algorithm", "game", "regime", "options", "earlier_budgets"})
+_NOT_SETTABLE = frozenset({"algorithm", "agent_family", "game", "regime", "options", "earlier_budgets"})
 _PARTS_FROM_PLUGINS = ("head", "torso", "optimizer")
 
 
@@ -76,6 +77,11 @@ def _resolve(
         raise InputError(f"{name} has no settings for the {regime} regime. Use the regime {' or '.join(regimes)}.")
 
     values: dict[str, Any] = {"seed": 0, "device": "auto", "isolate": "auto", **REGIMES[regime]}
+    if named := [row.family for row in lineage if row.family]:
+        values["agent_family"] = named[-1]
+    family = family_in(values)
+    if parts := [part for row in lineage for part in row.functions if part not in family.plugin_parts]:
+        raise InputError(f"{name} is a {family.name} agent, whose `{parts[0]}` a plugin cannot replace.")
     options: dict[str, Option] = {}
     built_in = [row for row in lineage if ALGORITHMS.get(row.name) is row]
     _apply_rows(built_in, regime, values, options)
@@ -179,6 +185,7 @@ def _supplies(row: Algorithm, part: str) -> bool:
 
 
 def _apply(changes: Mapping[str, Any], values: dict[str, Any], options: dict[str, Option]) -> None:
+    family = family_in(values)
     for key, value in changes.items():
         if isinstance(value, str):
             limits.check_limit(len(value), "characters", f"the value of {key}", limits.MAX_VALUE_LENGTH, "Shorten it.")
@@ -192,11 +199,13 @@ def _apply(changes: Mapping[str, Any], values: dict[str, Any], options: dict[str
         elif key in _NOT_SETTABLE:
             raise InputError(f"{key} is not a setting that can be changed here. Name it in its own place.")
         elif field := Settings.model_fields.get(key):
+            if key not in family.setting_names:
+                raise InputError(f"{key} is a setting of another family of agents. A {family.name} agent has none.")
             values[key] = _read(value, field.annotation)
             if key == "target_ema_rate" and values[key] and "target_period_updates" not in changes:
                 values["target_period_updates"] = 1  # The average replaces whatever period the preset had.
         else:
-            settable = [name for name in (*Settings.model_fields, *options) if name not in _NOT_SETTABLE]
+            settable = [name for name in (*sorted(family.setting_names), *options) if name not in _NOT_SETTABLE]
             raise unknown("setting", key, settable, see="fewframes config ALGORITHM --explain")
 
 

@@ -1,54 +1,24 @@
 """Warnings about settings that can be run, but would not measure what their user is likely to think."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from fewframes.config.catalog import Catalog
+from fewframes.config.families.q_learning import Q_LEARNING
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.resolve import preset_of
-from fewframes.config.settings import Settings
+from fewframes.config.settings import DECLARATIONS, Settings
 from fewframes.config.wording import setting_text
 
 _MOST_SHORTENED_SHARE = 0.02
 _FEWEST_UPDATES_TO_RELEARN = 100
 _EPSILON_TOLERANCE = 0.02
 
-# Settings that do nothing unless a condition holds.
-NEEDS: list[tuple[tuple[str, ...], str, Callable[[Settings], bool]]] = [
-    (("num_atoms", "v_min"), "head=categorical", lambda s: s.head == "categorical"),
-    (("v_max",), "head=categorical", lambda s: s.head == "categorical" or s.scale_rewards),
-    (("observation_scale",), "normalize_observations=false", lambda s: not s.normalize_observations),
-    (
-        ("categorical_priority",),
-        "head=categorical and prioritized=true",
-        lambda s: s.head == "categorical" and s.prioritized,
-    ),
-    (("num_quantiles",), "head=quantile", lambda s: s.head == "quantile"),
-    (("tau_samples", "tau_samples_policy", "tau_embedding_size"), "head=implicit", lambda s: s.head == "implicit"),
-    (("huber_delta",), "another head", lambda s: s.head != "categorical"),
-    (("dueling_center", "dueling_scale_gradient", "dueling_shared_hidden"), "dueling=true", lambda s: s.dueling),
-    (("noisy_sigma", "eval_noise"), "noisy=true", lambda s: s.noisy),
-    (
-        ("double", "act_with_target"),
-        "target_period_updates above 1, or a target_ema_rate",
-        lambda s: s.has_target_network,
-    ),
-    (("anneal_updates",), "n_step_end or discount_end", lambda s: bool(s.n_step_end or s.discount_end)),
-    (("reset_keep_share",), "reset_period_updates", lambda s: s.reset_period_updates > 0),
-    (("spr_steps", "spr_batch_norm"), "spr_weight", lambda s: s.spr_weight > 0),
-    (("curl_weight_by_game",), "curl_weight", lambda s: s.curl_weight > 0),
-    (("sequence_steps",), "a plugin's loss", lambda s: False),
-    (("max_lead_updates", "max_policy_lag_updates"), "the launchpad runtime", lambda s: s.runtime == "launchpad"),
-    (
-        ("priority_exponent", "importance_exponent_start", "importance_exponent_end", "clip_weighted_error"),
-        "prioritized=true",
-        lambda s: s.prioritized,
-    ),
-]
+NEEDS = [((name,), *declared.needs) for name, declared in DECLARATIONS.items() if declared.needs]
 
 
 def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
     lineage = catalog.lineage(settings.algorithm)
-    may_explore_by_itself = any(row.agent or row.head for row in lineage)
+    may_explore_by_itself = settings.family is not Q_LEARNING or any(row.agent or row.head for row in lineage)
     if not (may_explore_by_itself or settings.noisy or settings.epsilon_start or settings.epsilon_end):
         yield "with no noise and no epsilon this agent never explores. Set epsilon_start=1 and epsilon_end=0.01."
     shortened = settings.actors * (settings.horizon_steps - 1) / (settings.checkpoint_every_steps or float("inf"))
@@ -72,10 +42,9 @@ def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
         return
     usual = preset_of(settings, catalog)
     changed = settings.differences(usual)
-    for keys, condition, holds in NEEDS:
-        for key in keys:
-            if key in changed and not holds(settings):
-                yield f"{key} has no effect without {condition}."
+    for key, need in settings.unmet_needs().items():
+        if key in changed:
+            yield f"{key} has no effect without {need}."
 
 
 def _schedule_warnings(settings: Settings) -> Iterator[str]:

@@ -100,7 +100,8 @@ def implied_settings(
 
 def check_settings_fit(settings: Settings, spec: EnvSpec) -> None:
     """Refuses the settings that only the environment can show to be impossible."""
-    if not spec.is_image and settings.torso not in ("auto", "custom"):
+    own = settings.family.setting_names
+    if not spec.is_image and "torso" in own and settings.torso not in ("auto", "custom"):
         raise InputError(f"torso={settings.torso} is for images, and {settings.game} gives vectors. Set torso=auto.")
     for name, neutral in _FOR_IMAGES.items():
         if not spec.is_image and (value := getattr(settings, name)) != neutral:

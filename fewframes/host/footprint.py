@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fewframes.config.batch import item_format, replay_spec_of
+from fewframes.config.batch import item_format
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.games import game_family
 from fewframes.config.settings import Settings
@@ -49,7 +49,7 @@ def _network_bytes(settings: Settings, spec: EnvSpec) -> tuple[int, int, int]:
 
 def _items_bytes(settings: Settings, spec: EnvSpec) -> int:
     """The replay without its frames, which is most of it where observations are small vectors."""
-    fields = item_format(replay_spec_of(settings), spec).fields.values()
+    fields = item_format(settings.replay_spec, spec).fields.values()
     overhead = _REVERB_ITEM_BYTES if settings.runtime == "launchpad" else _PRIORITY_BYTES
     return settings.replay_items * (overhead + 8 * sum(math.prod(field.shape) for field in fields))
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from fewframes.host.cost import CURL_HIDDEN_UNITS, CURL_OUTPUTS
+from fewframes.config.families.q_learning import CURL_HIDDEN_UNITS, CURL_OUTPUTS
 from fewframes.networks.kernels import CPU
 from fewframes.networks.layers import Dense
 from fewframes.networks.network import Network, Params

@@ -8,9 +8,8 @@ from itertools import product
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
 from fewframes.config.limits import MAX_SWEEP_LABEL_LENGTH, check_limit
-from fewframes.config.settings import ROLES, Settings
+from fewframes.config.settings import DECLARATIONS, ROLES, Settings
 from fewframes.config.sweep_labels import SweepPoint
-from fewframes.config.warnings import NEEDS
 
 Sweep = dict[str, list[str]]  # Each setting's values, as the text that `--set` takes.
 
@@ -28,14 +27,15 @@ def with_effect(swept: Mapping[str, str], settings: Settings, catalog: Catalog) 
     """The values that can change the run. Any other would train one setting several times, and pass for tuning."""
     if catalog.runs_plugin_code(settings.algorithm):
         return dict(swept)
-    idle = {key for keys, _, holds in NEEDS if not holds(settings) for key in keys}
+    idle = settings.unmet_needs()
     return {key: value for key, value in swept.items() if key not in idle}
 
 
 def check_effect(keys: set[str], labels: Iterable[str]) -> None:
     if idle := keys - {key for label in labels for key in SweepPoint.parse(label).values}:
-        condition = next(condition for some, condition, _ in NEEDS if min(idle) in some)
-        raise InputError(f"sweep.{min(idle)}: It has no effect without {condition}.")
+        need = DECLARATIONS[min(idle)].needs
+        assert need, "Only a setting with a need is ever left out of a label."
+        raise InputError(f"sweep.{min(idle)}: It has no effect without {need.text}.")
 
 
 def label_of(base: str, swept: Mapping[str, str], settings: Settings) -> str:

@@ -1,0 +1,308 @@
+"""The settings that every family of agents has, and the counts that follow from them.
+
+The defaults are the paper's Table 3, with its gaps filled from DrQ, which it says it follows, and from DQN Zoo.
+"""
+
+import math
+from fractions import Fraction
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from fewframes.config.declarations import (
+    Count,
+    CountOrZero,
+    Need,
+    OnlyOn,
+    Positive,
+    PositiveOrZero,
+    Probability,
+    Role,
+    Size,
+    setting,
+)
+from fewframes.config.games import FRAMES_PER_STEP, GameFamily, game_family
+from fewframes.config.limits import MAX_ACTORS, MAX_COUNT
+
+Runtime = Literal["launchpad", "embedded"]
+Device = Literal["auto", "cpu", "gpu", "tpu"]
+Isolate = Literal["auto", "on", "off"]
+Option = bool | int | float | str
+AleSwitch = CountOrZero | Literal["default"]
+
+LAUNCHPAD = Need("the launchpad runtime", lambda run: run.runtime == "launchpad")
+NOISY = Need("noisy=true", lambda run: run.noisy)
+PRIORITIZED = Need("prioritized=true", lambda run: run.prioritized)
+_ATARI = (GameFamily.ATARI,)
+_WITH_FRAMES = (GameFamily.ATARI, GameFamily.CATCH)  # Catch accepts what an Atari regime sets.
+_MAX_RATIO_DENOMINATOR = 64
+
+
+@lru_cache
+def _as_fraction(ratio: float) -> Fraction:
+    return Fraction(ratio).limit_denominator(_MAX_RATIO_DENOMINATOR)
+
+
+class RunSettings(BaseModel):
+    """Which run it is, where it executes, and how its environment is set up."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    algorithm: str = setting(Role.LEARNING, "The algorithm, built in or from a plugin.")
+    agent_family: str = setting(
+        Role.LEARNING, "The algorithm's family. It is recorded unless it is `q-learning`.", older_runs="q-learning"
+    )
+    game: str = setting(Role.LEARNING, "The environment.")
+    regime: str = setting(Role.LEARNING, "The shared settings that the others start from.")
+    seed: CountOrZero = setting(Role.LEARNING, "Seeds the network, the episodes and the exploration.")
+    steps: Count = setting(Role.LEARNING, "Training budget in agent steps, summed over actors.", default=100_000)
+    earlier_budgets: str = setting(
+        Role.LEARNING,
+        "Set by `--continue-from`: the shorter budgets whose schedules the run followed at first.",
+        default="none",
+        older_runs="none",
+    )
+    runtime: Runtime = setting(Role.LEARNING, "Several processes around a Reverb server, or one process.")
+    actors: Annotated[int, Field(ge=1, le=MAX_ACTORS)] = setting(Role.LEARNING, "Actor processes under Launchpad.")
+    device: Device = setting(Role.OPERATIONAL, "Where the learner runs.")
+    isolate: Isolate = setting(
+        Role.OPERATIONAL,
+        "Launchpad: `off` runs without a private network, so that this machine's other users can reach the replay.",
+    )
+
+    sticky_actions: bool = setting(
+        Role.PROTOCOL,
+        "A frame repeats the previous action with probability 0.25, or in MinAtar 0.1.",
+        default=False,
+        only_on=OnlyOn((*_WITH_FRAMES, GameFamily.MINATAR), elsewhere=False),
+    )
+    noop_max_frames: CountOrZero = setting(
+        Role.PROTOCOL,
+        "An episode starts with 1 to this many no-op frames; 0 for none.",
+        default=30,
+        only_on=OnlyOn(_WITH_FRAMES, elsewhere=0),
+    )
+    max_episode_frames: Count = setting(
+        Role.PROTOCOL,
+        "An episode is cut after this many frames, no-ops included. By default it gives way to an environment's own "
+        "longer limit.",
+        default=108_000,
+    )
+    ale_mode: AleSwitch = setting(
+        Role.PROTOCOL,
+        "ALE's game mode (Machado et al. 2018).",
+        default="default",
+        older_runs="default",
+        only_on=OnlyOn(_ATARI, elsewhere="default"),
+    )
+    ale_difficulty: AleSwitch = setting(
+        Role.PROTOCOL,
+        "ALE's difficulty switches.",
+        default="default",
+        older_runs="default",
+        only_on=OnlyOn(_ATARI, elsewhere="default"),
+    )
+    full_action_space: bool = setting(
+        Role.PROTOCOL,
+        "All of the joystick's actions, and not the game's minimal set.",
+        default=False,
+        older_runs=False,
+        only_on=OnlyOn(_ATARI, elsewhere=False),
+    )
+    terminal_on_life_loss: bool = setting(
+        Role.LEARNING,
+        "A lost life ends the return for the learner; the episode goes on.",
+        default=True,
+        only_on=OnlyOn(_WITH_FRAMES, elsewhere=False),
+    )
+    max_abs_reward: PositiveOrZero = setting(
+        Role.LEARNING, "The learner's rewards are clipped to this; 0 for no clipping.", default=1.0
+    )
+
+    @model_validator(mode="after")
+    def _refuse_impossible_run(self) -> "RunSettings":
+        if self.runtime == "embedded" and self.actors > 1:
+            raise ValueError(f"The embedded runtime has one actor, not {self.actors}. Use the launchpad runtime.")
+        is_atari = game_family(self.game) is GameFamily.ATARI
+        if is_atari and self.max_episode_frames < (least := self.noop_max_frames + FRAMES_PER_STEP):
+            raise ValueError(
+                f"max_episode_frames={self.max_episode_frames} leaves no step after {self.noop_max_frames} no-op "
+                f"frames. Set it to at least {least}, or lower noop_max_frames."
+            )
+        return self
+
+    def next_multiple(self, step: int, period_steps: int) -> int:
+        """When something periodic is next due after `step`: at the end of the run, if not before."""
+        return min((step // period_steps + 1) * period_steps, self.steps) if period_steps else self.steps
+
+
+class UpdateSettings(RunSettings):
+    """When the learner updates, and with what optimizer."""
+
+    batch_size: Size = setting(Role.LEARNING, "Transitions per update.", default=32)
+    updates_per_step: Annotated[float, Field(gt=0, le=1024)] = setting(Role.LEARNING, "The replay ratio.", default=1.0)
+    warmup_steps: Count = setting(Role.LEARNING, "Steps before the first update.", default=1_600)
+    optimizer: Literal["adam", "rmsprop", "custom"] = setting(
+        Role.LEARNING, "Adam, or centred RMSProp with decay 0.95.", default="adam"
+    )
+    learning_rate: Positive = setting(Role.LEARNING, "Step size of the optimizer.", default=1e-4)
+    optimizer_epsilon: Positive = setting(Role.LEARNING, "The optimizer's epsilon.", default=1.5e-4)
+    weight_decay: PositiveOrZero = setting(
+        Role.LEARNING, "Decoupled weight decay, as in AdamW, of all but 1-D parameters.", default=0.0, older_runs=0.0
+    )
+    max_grad_norm: PositiveOrZero = setting(
+        Role.LEARNING, "Gradients are clipped to this global norm; 0 for no clipping.", default=10.0
+    )
+    precision: Literal["high", "highest", "bfloat16"] = setting(
+        Role.LEARNING,
+        "JAX's precision for products on an accelerator. A CPU always uses float32, and only a TPU has `bfloat16`.",
+        default="high",
+        older_runs="high",
+    )
+
+    @model_validator(mode="after")
+    def _refuse_impossible_updates(self) -> "UpdateSettings":
+        if abs(self.replay_ratio - self.updates_per_step) > 1e-6 * self.updates_per_step:
+            raise ValueError(
+                f"updates_per_step={self.updates_per_step} is not a ratio of small whole numbers. "
+                f"Use a value such as 0.25, 1/3 or 8, with a denominator up to {_MAX_RATIO_DENOMINATOR}."
+            )
+        if self.total_updates < 1:
+            raise ValueError(
+                f"A budget of {self.steps:,} steps leaves no update after the warm-up of {self.warmup_steps:,}. "
+                f"Ask for at least {self.step_of_update(1):,} steps, or lower warmup_steps."
+            )
+        if self.total_updates > MAX_COUNT:
+            raise ValueError(f"{self.total_updates:,} updates are too many. Lower steps or updates_per_step.")
+        if self.weight_decay * self.learning_rate >= 1:
+            raise ValueError(
+                f"weight_decay={self.weight_decay:g} would wipe out every weight at each update, since it is "
+                f"multiplied by learning_rate={self.learning_rate:g}. Lower one of them."
+            )
+        return self
+
+    @property
+    def replay_ratio(self) -> Fraction:
+        return _as_fraction(self.updates_per_step)
+
+    @property
+    def total_updates(self) -> int:
+        return self.updates_at(self.steps)
+
+    def updates_at(self, step: int) -> int:
+        """The updates that are due once `step` steps have been taken."""
+        ratio = self.replay_ratio
+        return max(0, step - self.warmup_steps) * ratio.numerator // ratio.denominator
+
+    def step_of_update(self, updates: int) -> int:
+        """The first step at which `updates` updates are due."""
+        return self.warmup_steps + math.ceil(updates / self.replay_ratio)
+
+
+class SharedSettings(UpdateSettings):
+    """Those, and the replay, exploration, evaluation and what a run writes."""
+
+    replay_capacity_steps: CountOrZero = setting(Role.LEARNING, "Transitions kept; 0 keeps them all.", default=0)
+    prioritized: bool = setting(
+        Role.LEARNING, "Sample in proportion to priority, with importance weights.", default=False
+    )
+    priority_exponent: Probability = setting(
+        Role.LEARNING, "Alpha of prioritized replay.", default=0.6, needs=PRIORITIZED
+    )
+    importance_exponent_start: Probability = setting(
+        Role.LEARNING, "Beta at the first update.", default=0.4, needs=PRIORITIZED
+    )
+    importance_exponent_end: Probability = setting(
+        Role.LEARNING, "Beta at the last update; linear in between.", default=1.0, needs=PRIORITIZED
+    )
+
+    epsilon_start: Probability = setting(Role.LEARNING, "Exploration rate during the warm-up.", default=1.0)
+    epsilon_end: Probability = setting(Role.LEARNING, "Exploration rate after the decay.", default=0.01)
+    # Table 3's 5,000 are frames.
+    epsilon_decay_steps: CountOrZero = setting(
+        Role.LEARNING, "Length of the linear decay that follows the warm-up.", default=1_250
+    )
+
+    eval_steps: Count = setting(
+        Role.PROTOCOL, "The final evaluation plays complete episodes until it has this many steps.", default=125_000
+    )
+    eval_every_steps: CountOrZero = setting(
+        Role.RECORDING, "Period of the learning curve's evaluations; 0 for none.", default=10_000
+    )
+    curve_eval_steps: Count = setting(
+        Role.RECORDING, "Budget of each of those, or `eval_steps` if that is less.", default=2_500
+    )
+    eval_epsilon: Probability = setting(Role.PROTOCOL, "Exploration rate during evaluation.", default=0.01)
+    eval_noise: bool = setting(
+        Role.PROTOCOL, "Noisy layers keep their noise during evaluation.", default=False, needs=NOISY
+    )
+
+    max_lead_updates: Count = setting(
+        Role.LEARNING, "Launchpad: how far the rate limiter lets inserts run ahead.", default=16, needs=LAUNCHPAD
+    )
+    max_policy_lag_updates: Count = setting(
+        Role.LEARNING, "Launchpad: updates between publications of the parameters.", default=16, needs=LAUNCHPAD
+    )
+    deterministic: bool = setting(
+        Role.OPERATIONAL, "Ask XLA for repeatable GPU kernels, which are slower.", default=False
+    )
+    log_every_steps: CountOrZero = setting(
+        Role.RECORDING, "Period of the rows of train.jsonl; 0 for the last row alone.", default=1_000
+    )
+    checkpoint_every_steps: CountOrZero = setting(
+        Role.OPERATIONAL, "Period of checkpoints; 0 saves only when stopped.", default=10_000
+    )
+    keep_snapshots: bool = setting(
+        Role.OPERATIONAL, "Keep the learning curve's policies after they are scored.", default=False
+    )
+    keep_checkpoint: bool = setting(
+        Role.OPERATIONAL,
+        "Keep a checkpoint when the run finishes, for `--continue-from`.",
+        default=False,
+        older_runs=False,
+    )
+    stall_timeout_seconds: Annotated[float, Field(ge=1)] = setting(
+        Role.OPERATIONAL, "A run without progress fails after this.", default=120.0
+    )
+
+    options: dict[str, Option] = setting(Role.LEARNING, "A plugin algorithm's own settings.")
+
+    @model_validator(mode="after")
+    def _refuse_too_small_a_replay(self) -> "SharedSettings":
+        if 0 < self.replay_capacity_steps < self.warmup_steps:
+            raise ValueError(
+                f"A replay of {self.replay_capacity_steps:,} steps cannot hold the warm-up of {self.warmup_steps:,}. "
+                "Raise replay_capacity_steps, or lower warmup_steps."
+            )
+        return self
+
+    @property
+    def replay_items(self) -> int:
+        """The most transitions that the replay ever holds."""
+        return min(self.replay_capacity_steps or self.steps, self.steps)
+
+    @property
+    def kept_checkpoint_step(self) -> int:
+        """The step of the checkpoint that `keep_checkpoint` keeps.
+
+        It is just before the last, whose log row and evaluation a longer run would not have. Under Launchpad it must be
+        one at which no batch is partly due.
+        """
+        return self.steps - 1 - (self.steps - 1 - self.warmup_steps) % self.replay_ratio.denominator
+
+    def next_checkpoint(self, step: int) -> int:
+        """When a checkpoint is next due after `step`, or else the end of the run."""
+        periodic = self.next_multiple(step, self.checkpoint_every_steps)
+        is_ahead = self.keep_checkpoint and step < self.kept_checkpoint_step
+        return min(periodic, self.kept_checkpoint_step) if is_ahead else periodic
+
+    def epsilon_at(self, updates: int) -> float:
+        if updates == 0:
+            return self.epsilon_start
+        decayed = min(1.0, updates / self.updates_per_step / max(self.epsilon_decay_steps, 1e-9))
+        return self.epsilon_start + decayed * (self.epsilon_end - self.epsilon_start)
+
+    def importance_exponent_at(self, updates: int) -> float:
+        start, end = self.importance_exponent_start, self.importance_exponent_end
+        return start + (end - start) * updates / max(self.total_updates - 1, 1)
