@@ -9,6 +9,7 @@ from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.wording import listed
 from fewframes.scores.grouping import grouped
+from fewframes.scores.importers.formats import SUFFIXES
 from fewframes.scores.series import Scores
 
 # Marks a report's folder, whose tables are results and not scores.
@@ -18,7 +19,6 @@ PAPER_FOLDER = "paper"  # The report puts no table of scores there, but a user m
 _RESULT_FOLDERS = ("figures", "tables", "scores")
 REPORT_SUBFOLDERS = (*_RESULT_FOLDERS, PAPER_FOLDER)
 _RUN_RECORDS = {"status.json", "evaluation.jsonl"}
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
 
 Found = list[tuple[Path, str]]
 
@@ -43,7 +43,7 @@ def discover(paths: Iterable[str | PathLike[str]], scores: Scores) -> tuple[Foun
         if not found and _has_reports_curves(root):
             raise InputError(f"{root} holds a report. To read its scores, give {root / CURVES_FILE}.")
         if not found:
-            raise InputError(f"{root} holds no run folder and no score file ({', '.join(_SUFFIXES)}).")
+            raise InputError(f"{root} holds no run folder and no score file ({', '.join(SUFFIXES)}).")
         for path, shown in runs:
             folders.setdefault(path.resolve(), shown)
         if not runs:
@@ -108,4 +108,4 @@ def _is_run(folder: Path, names: list[str]) -> bool:
 def _is_score_file(path: Path) -> bool:
     name = path.name.lower().removesuffix(".gz")
     # Dopamine keeps plot specifications beside its data, and Excel a lock file beside an open workbook.
-    return name.endswith(_SUFFIXES) and not name.startswith((".", "~$")) and not name.endswith(".vg.json")
+    return name.endswith(SUFFIXES) and not name.startswith((".", "~$")) and not name.endswith(".vg.json")

@@ -1,6 +1,5 @@
 """The loader: from paths to named series."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,23 +8,18 @@ from typing import get_args
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
-from fewframes.config.games import SUITES, all_games, game_family, refuse_multiplayer_game
+from fewframes.config.games import SUITES, all_games, refuse_multiplayer_game
 from fewframes.config.wording import counted, listed
-from fewframes.scores.budgets import read_budget_steps
 from fewframes.scores.curves_file.merging import add_curves_file
 from fewframes.scores.curves_file.reading import CurvesFile, read_if_curves_file
 from fewframes.scores.discovery import discover
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.cells import DecimalMark
-from fewframes.scores.importers.files import ScoreFile, named_in_errors
+from fewframes.scores.importers.files import ScoreFile
+from fewframes.scores.importers.formats import read_score_file
 from fewframes.scores.importers.game_names import GameNames, has_form_of_id
-from fewframes.scores.importers.gathering import Batch, gather
-from fewframes.scores.importers.grids import Grid, read_grids
-from fewframes.scores.importers.json_formats import read_json
-from fewframes.scores.importers.known_tables import MONITOR_START, read_monitor
-from fewframes.scores.importers.layout import NoTableError
-from fewframes.scores.importers.tables import read_table
+from fewframes.scores.importers.gathering import gather
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.references import read_references
 from fewframes.scores.releases import release_sentences
@@ -90,8 +84,8 @@ def read_scores(
     if scale is not None:
         known = known.including(scale.anchors)
     files = [replace(file, games=known) for file in files if file.path not in curves_files]
-    batches = [batch for file in files for batch in _read_file(file)]
-    for source in grouped(batches, lambda batch: batch.pool):
+    listings = [listing for file in files for listing in read_score_file(file)]
+    for source in grouped(listings, lambda listing: listing.pool):
         scores.series += gather(source, scores)
     _require_scores(scores)
     _drop_copies(scores)
@@ -184,61 +178,6 @@ def _keep_games(scores: Scores, wanted: set[str]) -> None:
         raise InputError(f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}.")
     if absent := wanted.difference(*(series.runs for series in scores.series)):
         scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
-
-
-def _read_file(file: ScoreFile) -> list[Batch]:
-    with named_in_errors(file.shown):
-        content = file.read()
-        text = content if isinstance(content, str) else ""
-        if MONITOR_START.match(text):
-            return [read_monitor(file, text)]
-        if file.plain_name.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text):
-            return [_with_budget(file, read_json(file, text))]
-        grids = read_grids(content, file.games)
-        if len(grids) == 1:
-            return [_with_budget(file, read_table(file, grids[0]), grids[0].sheet)]
-    return _read_sheets(file, grids)
-
-
-def _read_sheets(file: ScoreFile, grids: list[Grid]) -> list[Batch]:
-    tables = {}
-    for grid in grids:
-        sheet = replace(file, shown=f"{file.shown}, sheet {grid.sheet}")
-        with named_in_errors(sheet.shown):
-            try:
-                tables[grid.sheet] = _with_budget(sheet, read_table(sheet, grid), grid.sheet)
-            except NoTableError:
-                file.scores.notes.append(f"{sheet.shown} was not used: it has no scores by game.")
-    if not tables:
-        raise InputError(f"{file.shown}: None of its visible sheets has scores by game.")
-    if len(tables) > 1:  # Then a sheet that names no algorithm is one, rather than the file.
-        for name, batch in tables.items():
-            batch.entries = [e._replace(algorithm=name) if e.algorithm == file.stem else e for e in batch.entries]
-    return list(tables.values())
-
-
-def _with_budget(file: ScoreFile, batch: Batch, sheet: str = "") -> Batch:
-    """The batch, with the budget in a name such as scores_100k.csv if it states none. Those regimes are Atari's."""
-    is_stated = batch.budget_steps or any(entry.steps or entry.budget_steps for entry in batch.entries)
-    if is_stated or all(game_family(entry.game).uses_gymnasium for entry in batch.entries):
-        return batch
-    in_names = {name: _budget_in(name) for name in dict.fromkeys(entry.algorithm for entry in batch.entries)}
-    # One such name alone may mean anything, such as the size of a replay.
-    if len(set(in_names.values()) - {None}) > 1:
-        batch.entries = [entry._replace(budget_steps=in_names[entry.algorithm]) for entry in batch.entries]
-        names = listed((repr(name) for name, steps in in_names.items() if steps), most=4)
-        file.warn(f"the names {names} were read as stating different budgets. If they do not, give a column `budget`.")
-    for name in (sheet, file.stem, file.folder.name):
-        if steps := _budget_in(name):
-            batch.budget_steps = steps
-            file.note(f"the budget of {steps:,} steps is from the name {name!r}.")
-            break
-    return batch
-
-
-def _budget_in(name: str) -> int | None:
-    regimes = set(re.findall(r"(?<!\d)(100k|200m)(?![a-z])(?![ _-]?frames)", name.lower()))
-    return read_budget_steps(regimes.pop()) if len(regimes) == 1 else None
 
 
 def _drop_copies(scores: Scores) -> None:

@@ -1,6 +1,5 @@
 """Finding a study file, the user's or a shipped one, and reading it as editors save it."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, quoted, unknown
 from fewframes.config.limits import MAX_KEY_PARTS, MAX_NUMBER_DIGITS, MAX_STUDY_FILE_BYTES
 from fewframes.config.names import printable
+from fewframes.config.text_files import decode_text
 from fewframes.config.wording import format_bytes
 
 _KEY_PART = r"""(?:[\w-]+|'[^'\n]*'|"(?:[^"\\\n]|\\.)*")"""
@@ -52,16 +52,16 @@ def read_text(path: Path) -> str:
     if len(content) > MAX_STUDY_FILE_BYTES:
         raise InputError(f"{path} is too large: a study file may have up to {format_bytes(MAX_STUDY_FILE_BYTES)}.")
     try:
-        text = content.decode(json.detect_encoding(content))  # PowerShell writes UTF-16, and Notepad a byte order mark.
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+        text = decode_text(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     # Text pasted from a web page has no-break spaces, which look like the ones that TOML wants.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+    return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    # Looked for first, since the parser's memory grows with the square of a key's parts.
+    # Looked for first, since the parser's memory grows with the square of a key's parts. Its own limit of 1,000 parts
+    # lets 100 kB of keys take 200 MB, so the limit on a file's size is not enough.
     if deep := _DEEP_KEY.search(text):
         raise InputError(f"The key {quoted(deep[0].strip())} is nested too deeply: past {MAX_KEY_PARTS} parts.")
     if _LONG_NUMBER.search(text):

@@ -11,6 +11,8 @@ from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed
 from fewframes.scores.budgets import BUDGET_TOLERANCE, read_budget_steps, read_count, regime_of
 from fewframes.scores.importers.cells import Row, clean_text, is_missing, is_number, read_number
+from fewframes.scores.importers.entries import Listing
+from fewframes.scores.importers.files import ScoreFile
 
 _SMALLEST_BUDGET = 100
 _COUNT_IN_NAME = re.compile(r"(?<![^\W_])(?<![.])(\d+(?:\.\d+)?)(?: ?([kmb])|e(\d))(?![^\W_])", re.IGNORECASE)
@@ -105,3 +107,28 @@ def count_in_name(name: str) -> float | None:
     if not (match := _COUNT_IN_NAME.search(name)):
         return None
     return read_count(match[1] + match[2]) if match[2] else float(match[0])
+
+
+def with_budget_from_names(file: ScoreFile, listing: Listing, sheet: str = "") -> Listing:
+    """The listing, with the budget in a name such as scores_100k.csv if it states none. Those regimes are Atari's."""
+    is_stated = listing.budget_steps or any(entry.steps or entry.budget_steps for entry in listing.entries)
+    on_atari = not all(game_family(entry.game).uses_gymnasium for entry in listing.entries)
+    if is_stated or not (on_atari and listing.names_may_state_budget):
+        return listing
+    in_names = {name: _budget_in(name) for name in dict.fromkeys(entry.algorithm for entry in listing.entries)}
+    # One such name alone may mean anything, such as the size of a replay.
+    if len(set(in_names.values()) - {None}) > 1:
+        listing.entries = [entry._replace(budget_steps=in_names[entry.algorithm]) for entry in listing.entries]
+        names = listed((repr(name) for name, steps in in_names.items() if steps), most=4)
+        file.warn(f"the names {names} were read as stating different budgets. If they do not, give a column `budget`.")
+    for name in (sheet, file.stem, file.folder.name):
+        if steps := _budget_in(name):
+            listing.budget_steps = steps
+            file.note(f"the budget of {steps:,} steps is from the name {name!r}.")
+            break
+    return listing
+
+
+def _budget_in(name: str) -> int | None:
+    regimes = set(re.findall(r"(?<!\d)(100k|200m)(?![a-z])(?![ _-]?frames)", name.lower()))
+    return read_budget_steps(regimes.pop()) if len(regimes) == 1 else None

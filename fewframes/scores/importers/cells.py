@@ -4,8 +4,11 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
+
+from babel.numbers import parse_decimal
 
 from fewframes.config.errors import InputError
 
@@ -25,10 +28,9 @@ _SPREAD_OR_FOOTNOTE = re.compile(
     r"(?<=\d)\s*(?:(?:±|\+/-|\+-|\\pm)\s*[\d.,]+[\d.,\s']*|[(\[][-±\d.,;\s]+[)\]])?[*†‡^]*$"
 )
 _GROUPED_BY_SPACES = re.compile(r"[-+]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?")
-_FORMS = {
-    mark: re.compile(rf"[-+]?(([1-9]\d{{0,2}}({group}\d{{3}})+|\d+)({point}\d*)?|{point}\d+)(e[-+]?\d+)?", re.ASCII)
-    for mark, point, group in (("point", r"\.", ","), ("comma", ",", r"\."))
-}
+_NUMERAL = re.compile(r"[-+]?(?P<mantissa>[0-9.,]+)(e[-+]?[0-9]+)?")
+_LOCALES: dict[DecimalMark, str] = {"point": "en_US", "comma": "de_DE"}
+_AS_ONES = str.maketrans("0123456789", "1" * 10)
 _LARGEST_NUMBER = 1e15
 
 
@@ -81,7 +83,7 @@ def read_seed(cell: Cell) -> str:
 @lru_cache(maxsize=4096)
 def _digits(text: str) -> str:
     """The number alone, with the marks that could be decimal or thousands still in it."""
-    if _FORMS["point"].fullmatch(text):
+    if _NUMERAL.fullmatch(text):
         return text
     text = re.sub(r"[\u00b2\u00b3\u00b9\u2070-\u2079]+", "^", text)  # NFKC would make superscripts digits.
     text = unicodedata.normalize("NFKC", clean_text(text.replace("{,}", ","))).translate(_DASHES).lower()
@@ -94,13 +96,30 @@ def is_missing(cell: Cell) -> bool:
     return math.isnan(cell) if isinstance(cell, float) else _digits(cell) in _MISSING
 
 
-def _marks(cell: Cell) -> list[str]:
+@lru_cache(maxsize=4096)
+def _marks(cell: Cell) -> tuple[DecimalMark, ...]:
     """The decimal marks with which the cell is a number."""
-    return [mark for mark, form in _FORMS.items() if isinstance(cell, float) or form.fullmatch(_digits(cell))]
+    if isinstance(cell, float):
+        return tuple(_LOCALES)
+    if not (numeral := _NUMERAL.fullmatch(_digits(cell))):
+        return ()
+    # Babel is slow, so it is asked once for each shape of number. The first digit stays, as `0,125` has no thousands.
+    mantissa = numeral["mantissa"]
+    return _marks_of_shape(mantissa[0] + mantissa[1:].translate(_AS_ONES))
+
+
+@lru_cache(maxsize=4096)
+def _marks_of_shape(shape: str) -> tuple[DecimalMark, ...]:
+    marks = []
+    for mark, locale in _LOCALES.items():
+        with suppress(ValueError, ArithmeticError):  # The second is for more digits than a Decimal holds.
+            parse_decimal(shape, locale, strict=True)
+            marks.append(mark)
+    return tuple(marks)
 
 
 def is_number(cell: Cell) -> bool:
-    return isinstance(cell, float) or any(form.fullmatch(_digits(cell)) for form in _FORMS.values())
+    return bool(_marks(cell))
 
 
 def find_decimal_mark(cells: Placed, comma_separated: bool, others: Placed = ()) -> DecimalMark:
@@ -139,7 +158,7 @@ def read_number(place: str, cell: Cell, mark: DecimalMark = "point") -> float:
         number = cell
     elif (digits := _digits(cell)) in _MISSING:
         number = math.nan
-    elif _FORMS[mark].fullmatch(digits):
+    elif mark in _marks(cell):
         number = float(digits.replace(",", "") if mark == "point" else digits.replace(".", "").replace(",", "."))
     elif digits.endswith("%"):
         raise InputError(f"{cell!r} ({place}) is a percentage. Give raw game scores; they are normalized here.")

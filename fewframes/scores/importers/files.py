@@ -1,20 +1,15 @@
-"""A score file's bytes, text and JSON, within limits on size and nesting. Nothing is ever unpickled."""
+"""A score file's bytes or text, within limits on size. Nothing is ever unpickled."""
 
 import gzip
-import json
-import re
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-from charset_normalizer import from_bytes
 
 from fewframes.config.errors import InputError
+from fewframes.config.text_files import decode_text
 from fewframes.scores.importers.cells import DecimalMark
 from fewframes.scores.importers.game_names import GameNames
 from fewframes.scores.series import Scores
@@ -22,7 +17,6 @@ from fewframes.scores.series import Scores
 MAX_MEGABYTES = 64
 MAX_BYTES = MAX_MEGABYTES * 1_000_000
 MAX_CELLS = 20_000_000
-MAX_NESTING = 32
 
 _PICKLE = "may be a pickle, which can run code and is never opened. Save the scores as CSV or JSON."
 _REFUSED_BY_SUFFIX = dict.fromkeys((".pkl", ".pickle", ".npy", ".npz", ".pt", ".joblib"), _PICKLE) | dict.fromkeys(
@@ -79,7 +73,11 @@ class ScoreFile:
         for start, problem in _REFUSED_BY_START.items():
             if data.startswith(start):
                 raise InputError(f"It {problem}")
-        return data if data.startswith(b"PK\x03\x04") else _decode(data)
+        if data.startswith(b"PK\x03\x04"):
+            return data
+        if not (text := decode_text(data)).strip():
+            raise InputError("It is empty.")
+        return text
 
 
 @contextmanager
@@ -100,41 +98,3 @@ def check_size(unpacked_bytes: int) -> None:
 def check_cells(count: int) -> None:
     if count > MAX_CELLS:
         raise InputError(f"A table is read up to {MAX_CELLS:,} cells, empty ones included. Keep only the scores.")
-
-
-def _decode(data: bytes) -> str:
-    # Two candidates and a sample of one character, since the library's statistics misjudge short tables.
-    candidates = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
-    text = from_bytes(data, steps=1, chunk_size=1, cp_isolation=candidates, preemptive_behaviour=False).best()
-    if text is None or "\0" in str(text):
-        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    if not str(text).strip():
-        raise InputError("It is empty.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def parse_json(text: str) -> Any:
-    """One value, or the list of the values of JSON Lines."""
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(record := dict(pairs)) < len(pairs):
-            raise InputError(f"The key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} stands twice.")
-        return record
-
-    too_deep = InputError(f"JSON is read up to {MAX_NESTING} levels of nesting. Keep only the scores.")
-    decoder, values, position = json.JSONDecoder(object_pairs_hook=without_repeats), [], 0
-    try:
-        while start := re.compile(r"\S").search(text, position):
-            value, position = decoder.raw_decode(text, start.start())
-            values.append(value)
-    except RecursionError:
-        raise too_deep from None
-    except ValueError as error:
-        raise InputError(f"It is not valid JSON: {str(error).rstrip('.')}.") from None
-    level: list[Any] = [values]
-    for _ in range(MAX_NESTING + 1):
-        inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
-        level = [item for item in inner if isinstance(item, dict | list)]
-    if level:
-        raise too_deep
-    return values[0] if len(values) == 1 else values

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
 from fewframes.config.catalog import Catalog
+from fewframes.config.errors import InputError
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, game_family
 from fewframes.config.wording import listed
 from fewframes.scores.importers.cells import Cell, clean_text, is_number, read_name
@@ -75,6 +76,12 @@ def _built_in_game(text: str) -> str | None:
 def atari_game_in(text: str) -> str | None:
     game = _built_in_game(text)
     return None if game is None or game_family(game).uses_gymnasium else game
+
+
+def game_of_file_name(name: str) -> str:
+    if not (game := atari_game_in(name)):
+        raise InputError(f"In this format the file's name is the game, and {name!r} is none. Name it like pong.json.")
+    return game
 
 
 def has_form_of_id(cell: Cell) -> bool:

@@ -79,7 +79,7 @@ def find_layout(grid: Grid, known: GameNames) -> Layout:
     if not layout.body:
         raise NoTableError("It has a header but no scores.")
     for role in ("game", "algorithm", "seed", "steps", "frames", *BUDGET_ROLES):
-        if columns := [index for index in layout.with_role(role) if _is_borne_out(layout, index)]:
+        if columns := [index for index in layout.with_role(role) if _cells_match_header(layout, index)]:
             first, *others = sorted(columns, key=lambda index: precedence(header[index]))
             if any(bare(header[index]) == bare(header[first]) for index in others):
                 raise InputError(f"It has two columns named {header[first]!r}. Keep one table to a sheet.")
@@ -99,7 +99,7 @@ def find_layout(grid: Grid, known: GameNames) -> Layout:
     return layout
 
 
-def _is_borne_out(layout: Layout, index: int) -> bool:
+def _cells_match_header(layout: Layout, index: int) -> bool:
     """Whether the cells of a column fit the role that its name suggests."""
     rows = (row for row in layout.body if row.has_number() and ("game" not in layout.keys or layout.game_of(row)))
     return not is_likely_budget(layout.header[index]) or holds_budgets(rows, index)

@@ -17,6 +17,7 @@ from fewframes.scores.importers.cells import (
     Cell,
     DecimalMark,
     Row,
+    as_cell,
     clean_text,
     could_group_thousands,
     find_decimal_mark,
@@ -27,19 +28,20 @@ from fewframes.scores.importers.cells import (
     read_seed,
 )
 from fewframes.scores.importers.columns import BUDGET_ROLES, DQN_ZOO_SCORE, NORMALIZED, bare, reference_in, role_of
-from fewframes.scores.importers.files import ScoreFile
-from fewframes.scores.importers.gathering import Batch, Entry, report_unknown_games
+from fewframes.scores.importers.content import Content
+from fewframes.scores.importers.entries import Entry, Listing, report_unknown_games
+from fewframes.scores.importers.files import ScoreFile, check_cells
 from fewframes.scores.importers.grids import Grid
-from fewframes.scores.importers.known_tables import check_restarts, start_batch
+from fewframes.scores.importers.known_tables import check_restarts, start_table
 from fewframes.scores.importers.layout import Layout, find_layout
 
 _TOTAL = re.compile(r"(grand|sub)?(total|sum)|mean|median|average|iqm")
 
 
-def read_table(file: ScoreFile, grid: Grid) -> Batch:
+def read_table(file: ScoreFile, grid: Grid) -> Listing:
     layout = find_layout(grid, file.games)
-    batch, default = start_batch(file, grid.sheet, layout)
-    if not batch.surely_raw and NORMALIZED.search(file.stem):
+    listing, default = start_table(file, grid.sheet, layout)
+    if not listing.surely_raw and NORMALIZED.search(file.stem):
         raise InputError("Its name says that it is normalized already. Give raw game scores, or rename the file.")
     rows, budget_rows = _sort_rows(file, layout)
     grid.check_widths(layout.header, rows)
@@ -55,15 +57,15 @@ def read_table(file: ScoreFile, grid: Grid) -> Batch:
     mark = file.decimal or find_decimal_mark(cells, comma_separated=grid.separator == ",", others=others)
     if not file.decimal and mark == "point" and (number := could_group_thousands(cells)):
         file.warn(f"the point in {number!r} was read as a decimal point. If it groups thousands, give --decimal comma.")
-    batch.entries = [entry for row in rows for entry in _entries(layout, row, budget_rows, mark, default)]
+    listing.entries = [entry for row in rows for entry in _entries(layout, row, budget_rows, mark, default)]
 
     if layout.score_name == DQN_ZOO_SCORE:
-        check_restarts(batch, file.scores)
-    elif layout.score_name and not batch.protocol:
-        _check_pooling(file, layout, rows, batch.entries)
+        check_restarts(listing, file.scores)
+    elif layout.score_name and not listing.protocol:
+        _check_pooling(file, layout, rows, listing.entries)
     if "algorithm" in layout.keys:
-        _warn_of_differences(file, layout, rows, batch.entries[:: len(layout.scores)])
-    elif layout.not_understood and not (batch.protocol or layout.is_across("game")):
+        _warn_of_differences(file, layout, rows, listing.entries[:: len(layout.scores)])
+    elif layout.not_understood and not (listing.protocol or layout.is_across("game")):
         # Where the columns are the algorithms, an unused one may be an algorithm that is missing from the report.
         file.warn(f"no scores were taken from {listed(map(repr, layout.not_understood.values()))}.")
     if curve := [repr(layout.header[index]) for index, fields in layout.scores.items() if "steps" in fields]:
@@ -72,8 +74,18 @@ def read_table(file: ScoreFile, grid: Grid) -> Batch:
         file.note(f"columns not used: {listed(layout.unused.values(), most=30)}.")
     if grid.tables > 1:
         file.warn(f"its {grid.tables} tables were read as one, whatever their headings say.")
-    batch.entries += (entry._replace(score=read_number(entry.place, cell, mark)) for entry, cell in references)
-    return batch
+    listing.entries += (entry._replace(score=read_number(entry.place, cell, mark)) for entry, cell in references)
+    return listing
+
+
+def read_json_table(file: ScoreFile, content: Content) -> Listing | None:
+    """A JSON list of records, whose keys are the header."""
+    if not (records := content.records):
+        return None
+    header = list(dict.fromkeys(key for record in records for key in record.values))
+    check_cells(len(header) * len(records))
+    rows = [Row(place, [as_cell(values.get(key)) for key in header]) for place, values in records]
+    return read_table(file, Grid([Row("the keys", list(header)), *rows]))
 
 
 def _sort_rows(file: ScoreFile, layout: Layout) -> tuple[list[Row], dict[str, Row]]:

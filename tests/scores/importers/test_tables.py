@@ -5,6 +5,8 @@ import openpyxl
 import pytest
 
 from fewframes import InputError
+from fewframes.config.text_files import decode_text
+from fewframes.scores.importers.cells import read_number
 from tests.scores.support import read, read_text, returns_of
 
 EXPECTED = {"A": {"ms_pacman": [1234.5], "pong": [-7.25]}, "B": {"ms_pacman": [980.0], "pong": [3.0]}}
@@ -56,6 +58,35 @@ def test_every_form_of_a_table_gives_the_same_scores(tmp_path, form):
 def test_the_shortest_table_keeps_its_names_and_signs_in_every_encoding(tmp_path, name, encoding):
     name = name.encode(encoding, errors="ignore").decode(encoding) or "A"
     assert returns_of(read_text(tmp_path, f"game\t{name}\npong\t–1".encode(encoding))) == {name: {"pong": [-1]}}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["", "# Größe\nseeds = [0]\n", "game,DQN™\npong,1", '{"½·µ":{"pong":[1,2]}}'])
+def test_a_text_full_of_signs_is_not_taken_for_another_encoding(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    ("cell", "with_point", "with_comma"),
+    [
+        ("1,234", 1234, 1.234),
+        ("0,125", None, 0.125),
+        ("12,34", None, 12.34),
+        ("+1,200.50", 1200.5, None),
+        ("-1.000.000", None, -1e6),
+        ("1234.567", 1234.567, None),
+        ("1,500e2", 150_000, 150),
+        ("1_000", None, None),
+        ("inf", None, None),
+    ],
+)
+def test_a_mark_groups_thousands_only_where_thousands_are(cell, with_point, with_comma):
+    for mark, number in (("point", with_point), ("comma", with_comma)):
+        if number is None:
+            with pytest.raises(InputError, match="is not a number"):
+                read_number("line 2", cell, mark)
+        else:
+            assert read_number("line 2", cell, mark) == number
 
 
 @pytest.mark.parametrize("data", [WIDE.encode("utf-16")[:-1], b"game,A\x81\npong,1"])
