@@ -8,8 +8,8 @@ from typing import get_args
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
-from fewframes.config.games import SUITES, all_games, refuse_multiplayer_game
 from fewframes.config.wording import counted, listed
+from fewframes.scores.chosen_games import keep_games, resolve_games
 from fewframes.scores.curves_file.merging import add_curves_file
 from fewframes.scores.curves_file.reading import CurvesFile, read_if_curves_file
 from fewframes.scores.discovery import discover
@@ -18,7 +18,7 @@ from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.cells import DecimalMark
 from fewframes.scores.importers.files import ScoreFile
 from fewframes.scores.importers.formats import read_score_file
-from fewframes.scores.importers.game_names import GameNames, has_form_of_id
+from fewframes.scores.importers.game_names import GameNames
 from fewframes.scores.importers.gathering import gather
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.references import read_references
@@ -92,7 +92,7 @@ def read_scores(
     if scale is not None and path is not None:
         _check_references_apply(scale, scores)
     if games is not None:
-        _keep_games(scores, _resolve_games(games, GameNames(known.others | {*_games_of(scores)})))
+        keep_games(scores, resolve_games(games, GameNames(known.others | {*_games_of(scores)})))
     settle(scores, scale, pool_releases)
     _require_scores(scores)
     return scores
@@ -152,32 +152,6 @@ def _check_references_apply(scale: Scale, scores: Scores) -> None:
         )
     if unused := [game for game in scale.anchors if game not in games]:
         scores.notes.append(f"References not used, since no series has the game: {listed(unused)}.")
-
-
-def _resolve_games(games: str | Iterable[str], known: GameNames) -> set[str]:
-    names = map(str.strip, games.split(",") if isinstance(games, str) else games)
-    return {game for name in names for game in SUITES.get(name.lower()) or [_resolve_game(name, known)]}
-
-
-def _resolve_game(name: str, known: GameNames) -> str:
-    if game := known.find(name):
-        return game
-    refuse_multiplayer_game(name)
-    if has_form_of_id(name):  # No series has it, and a warning will say so.
-        return name
-    raise unknown("game", name, sorted({*all_games(), *known.others}), see="fewframes list")
-
-
-def _keep_games(scores: Scores, wanted: set[str]) -> None:
-    for series in scores.series:
-        series.runs = {game: runs for game, runs in series.runs.items() if game in wanted}
-        if not series.runs:
-            scores.left_out.append(LeftOut(f"{series.source}: {series.label}", "has none of the chosen games"))
-    scores.series = [series for series in scores.series if series.runs]
-    if not scores.series:
-        raise InputError(f"There is no score on the chosen games: {listed(sorted(wanted), most=5)}.")
-    if absent := wanted.difference(*(series.runs for series in scores.series)):
-        scores.warnings.append(f"Of the chosen games, no series has {listed(sorted(absent), most=60)}.")
 
 
 def _drop_copies(scores: Scores) -> None:

@@ -68,4 +68,4 @@ def read_text(folder, text, name="scores.csv", **options):
 
 
 def returns_of(scores):
-    return {one.name: {game: one.returns(game).tolist() for game in one.runs} for one in scores.series}
+    return {series.name: {game: series.returns(game).tolist() for game in series.runs} for series in scores.series}

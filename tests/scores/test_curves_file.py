@@ -22,14 +22,16 @@ PLUGIN = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}], "algorithm": "m
 
 def everything(scores):
     """All that a report reads of some scores."""
-    series = []
-    for one in scores.series:
-        scale = one.scale
-        by_game = {game: repr((scale.anchors.get(game), scale.baselines.get(game))) for game in one.runs}
-        series.append(vars(one) | {"scale": (scale.name, scale.left_out, by_game), "types": repr(one.settings)})
+    described = []
+    for series in scores.series:
+        scale = series.scale
+        by_game = {game: repr((scale.anchors.get(game), scale.baselines.get(game))) for game in series.runs}
+        described.append(
+            vars(series) | {"scale": (scale.name, scale.left_out, by_game), "types": repr(series.settings)}
+        )
     random_returns = {game: sorted(returns) for game, returns in scores.random_returns.items()}
     left_out = [(*entry, entry.fate) for entry in scores.left_out]
-    return series, left_out, scores.warnings, scores.notes, random_returns
+    return described, left_out, scores.warnings, scores.notes, random_returns
 
 
 def reread(scores, folder, **options):
@@ -86,7 +88,10 @@ def test_curves_are_tidy_and_typed(tmp_path):
 
 
 def test_a_run_knows_its_folder(scores, inputs):
-    assert next(one for one in scores.series if one.label == SWEPT).runs[BREAKOUT][1].path == inputs[0] / "swept" / "1"
+    assert (
+        next(series for series in scores.series if series.label == SWEPT).runs[BREAKOUT][1].path
+        == inputs[0] / "swept" / "1"
+    )
 
 
 def test_nothing_is_lost(scores, text, tmp_path):
@@ -105,9 +110,9 @@ def test_pandas_reads_the_same_curves(scores, text):
 
 
 def test_references_travel_with_it_unless_others_are_given(inputs, tmp_path):
-    for name, reference in (("one.csv", 50), ("other.csv", 80)):
+    for name, reference in (("series.csv", 50), ("other.csv", 80)):
         (tmp_path / name).write_text(f"game,random,reference\n{BREAKOUT},0.1,{reference}\npong,-20,20")
-    scores = read(*inputs, references=tmp_path / "one.csv")
+    scores = read(*inputs, references=tmp_path / "series.csv")
     assert everything(reread(scores, tmp_path / "a")) == everything(scores)
     other = reread(scores, tmp_path / "b", references=tmp_path / "other.csv")
     assert other.scale.anchors[BREAKOUT] == (0.1, 80)
@@ -240,7 +245,7 @@ def test_it_holds_no_path_of_the_machine(tmp_path):
     written = (tmp_path / "curves.csv").read_text()
     assert "jane" not in written and tmp_path.name not in written
     assert again.left_out[0][1].endswith(f"/1.npz' (in {BREAKOUT})")
-    assert len({one.settings["data"] for one in again.series}) == 2
+    assert len({series.settings["data"] for series in again.series}) == 2
     assert len(read(tmp_path / "runs", tmp_path / "curves.csv").series) == 2
 
 

@@ -134,9 +134,9 @@ def test_an_algorithm_that_looks_like_an_id_stays_an_algorithm_on_atari(tmp_path
 
 def test_a_frame_is_a_step_outside_ale(tmp_path):
     scores = read_text(tmp_path, "algorithm,game,frames,score\nA,pong,400000,1\nA,MinAtar/Freeway-v0,100000,2")
-    assert [(one.regime, one.budget_steps) for one in scores.series] == [("100k", 100_000), ("", 100_000)]
+    assert [(series.regime, series.budget_steps) for series in scores.series] == [("100k", 100_000), ("", 100_000)]
     named = read_text(tmp_path, MIXED, "a_200m.csv")
-    assert {one.name: one.budget_steps for one in named.series} == {"A": 50_000_000, "A (Gymnasium)": None}
+    assert {series.name: series.budget_steps for series in named.series} == {"A": 50_000_000, "A (Gymnasium)": None}
     with pytest.raises(InputError, match="give each in steps"):
         read_text(tmp_path, "algorithm,game,10M,200M\nA,CartPole-v1,1,2")
 

@@ -29,8 +29,12 @@ def study(tmp_path_factory):
     return root
 
 
-def test_the_folder_the_dashboard_and_every_export_have_one_name(study, tmp_path):
-    scores = read(study)
+@pytest.fixture(scope="module")
+def scores(study):
+    return read(study)
+
+
+def test_the_folder_the_dashboard_and_every_export_have_one_name(study, scores, tmp_path):
     names = {*FOLDERS, "dueling (n_step=10)", "dueling (n_step=3)"} - {"dueling"}
     assert set(scores.normalized()) == {row.series for row in open_watcher(study).look().series} == names
     assert returns_of(read_text(tmp_path, curves_csv(scores))) == returns_of(scores)
@@ -56,12 +60,11 @@ def test_the_folder_the_dashboard_and_every_export_have_one_name(study, tmp_path
         ("dueling (n_step=5)", []),
     ],
 )
-def test_a_name_finds_the_series_that_it_describes(study, name, found):
-    assert [series.name for series in series_called(name, read(study).series)] == found
+def test_a_name_finds_the_series_that_it_describes(scores, name, found):
+    assert [series.name for series in series_called(name, scores.series)] == found
 
 
-def test_arrays_are_found_under_any_name_that_fits_one_series(study):
-    scores = read(study)
+def test_arrays_are_found_under_any_name_that_fits_one_series(scores):
     for by_series in (scores.normalized(), scores.to_rliable()):
         assert by_series["iqn"] is by_series["iqn@100k-der"]
         with pytest.raises(KeyError, match="'dqn@4000', 'dqn@8000'"):

@@ -9,9 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from fewframes.scores.curves_file.records import (
-    Point,
-)
+from fewframes.scores.curves_file.records import Point
 from fewframes.scores.divergences import series_digest
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate

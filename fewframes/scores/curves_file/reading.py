@@ -10,7 +10,7 @@ from decimal import Decimal
 from itertools import accumulate
 
 from fewframes.config.errors import InputError
-from fewframes.config.settings import OLDER_RUNS, ROLES
+from fewframes.config.settings import with_later_settings
 from fewframes.config.wording import counted, listed
 from fewframes.scores.curves_file.old_formats import add_fates, bring_in_diverged_runs
 from fewframes.scores.curves_file.records import (
@@ -160,8 +160,7 @@ def _rebuild(shown: str, points: list[Point]) -> CurvesFile:
     for own in grouped(points, lambda _: next(numbers)):
         series = Series(**dict(SeriesFacts.model_validate(own[0].fewframes_record.get("series"))))
         if not series.from_file:  # As in a run's folder, a setting that came later has the value of older runs.
-            later = {key: value for key, value in OLDER_RUNS.items() if ROLES[key].splits_series}
-            series.settings |= {key: value for key, value in later.items() if key not in series.settings}
+            series.settings = with_later_settings(series.settings)
             series.changes = departures_from_preset(series.settings, own[0].game)  # A preset may have changed since.
         for run in grouped(own, lambda point: point.run):
             curve = {point.step: from_hex(point.exact_score) for point in run if point.step is not None}

@@ -11,9 +11,7 @@ from fewframes.scores.importers.cells import as_cell, read_number
 from fewframes.scores.importers.content import Content, Record
 from fewframes.scores.importers.entries import Entry, Listing, report_unknown_games
 from fewframes.scores.importers.files import ScoreFile
-from fewframes.scores.importers.game_names import (
-    atari_game_in,
-)
+from fewframes.scores.importers.game_names import atari_game_in
 from fewframes.scores.series import SCORE_RULE
 
 _WINDOWS = 40  # At 400K frames the last is 390K to 400K, which its paper's figure averages.

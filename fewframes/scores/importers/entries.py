@@ -8,11 +8,7 @@ from typing import Any, NamedTuple
 from fewframes.config.errors import InputError
 from fewframes.config.wording import listed
 from fewframes.scores.importers.files import ScoreFile
-from fewframes.scores.importers.game_names import (
-    misspelt_atari_game,
-    no_known_game,
-    unknown_games_in_words,
-)
+from fewframes.scores.importers.game_names import misspelt_atari_game, no_known_game, unknown_games_in_words
 
 
 class Entry(NamedTuple):

@@ -11,9 +11,7 @@ from fewframes.scores.importers.columns import name_and_seed
 from fewframes.scores.importers.content import Content, parse_json
 from fewframes.scores.importers.entries import Entry, Listing
 from fewframes.scores.importers.files import ScoreFile
-from fewframes.scores.importers.game_names import (
-    has_form_of_id,
-)
+from fewframes.scores.importers.game_names import has_form_of_id
 from fewframes.scores.importers.grids import delimited_grid
 from fewframes.scores.series import SCORE_RULE
 

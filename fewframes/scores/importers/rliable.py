@@ -10,12 +10,7 @@ from fewframes.scores.importers.columns import SUMMARIES, bare, name_and_seed, r
 from fewframes.scores.importers.content import Content
 from fewframes.scores.importers.entries import Entry, Listing, report_unknown_games
 from fewframes.scores.importers.files import ScoreFile
-from fewframes.scores.importers.game_names import (
-    atari_game_in,
-    game_of_file_name,
-    has_form_of_id,
-    no_known_game,
-)
+from fewframes.scores.importers.game_names import atari_game_in, game_of_file_name, has_form_of_id, no_known_game
 from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE
 
 _STEPS_PER_ITERATION = 10_000

@@ -23,7 +23,7 @@ from tests.scores.support import read_text, returns_of
 def test_a_budget_is_found_however_it_is_named(tmp_path, text):
     scores = read_text(tmp_path, text)
     assert returns_of(scores) == {"A": {"boxing": [1]}, "B": {"boxing": [2]}}
-    assert [(one.regime, one.budget_steps) for one in scores.series] == [("", 5_000_000), ("100k", 100_000)]
+    assert [(series.regime, series.budget_steps) for series in scores.series] == [("", 5_000_000), ("100k", 100_000)]
     assert not scores.warnings
 
 
@@ -45,7 +45,7 @@ def test_one_algorithm_at_two_budgets_is_two_series(tmp_path):
 def test_an_unused_column_that_differs_between_series_is_a_warning(tmp_path, column, first, second):
     table = f"algo,game,score,{column}\nA,pong,1,{first}\nA,boxing,2,{first}\nB,pong,3,{{0}}\nB,boxing,4,{{0}}"
     scores = read_text(tmp_path, table.format(second))
-    assert [one.budget_steps for one in scores.series] == [None, None]
+    assert [series.budget_steps for series in scores.series] == [None, None]
     (warning,) = scores.warnings
     assert f"{column!r} was not used, but differs between series" in warning
     assert not read_text(tmp_path, table.format(first)).warnings

@@ -94,7 +94,7 @@ def test_monitor_files_are_training_returns_and_a_folder_is_one_run(tmp_path):
     write(tmp_path / "logs" / "dqn_seed4.monitor.csv", monitor())
     scores = read(tmp_path)
     assert returns_of(scores) == {"a2c": {"CartPole-v1": [20]}, "dqn": {"boxing": [7]}, "ppo": {"boxing": [8, 3.5]}}
-    assert all("training returns" in one.protocol["score"] for one in scores.series)
+    assert all("training returns" in series.protocol["score"] for series in scores.series)
     assert "training returns" in scores.warnings[0]
     assert "run 4" in scores.left_out[0][0]
 
