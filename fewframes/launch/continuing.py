@@ -11,7 +11,7 @@ from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import implied_settings
 from fewframes.host.own_python import python_module
-from fewframes.launch.request import Request
+from fewframes.launch.resolving import Request
 from fewframes.runs import checkpoints
 from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder

@@ -19,7 +19,7 @@ from fewframes.host.machine import free_memory_bytes, usable_cores
 from fewframes.host.shortages import check_disk, check_memory, disk_room_bytes
 from fewframes.launch.display import Display
 from fewframes.launch.records import continuation_entries, differences_from_first_start, make_config
-from fewframes.launch.request import Request
+from fewframes.launch.resolving import Request
 from fewframes.launch.runtime_choice import check_launchpad_can_run
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import scratch_folder, shared_file

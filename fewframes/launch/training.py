@@ -19,7 +19,7 @@ from fewframes.config.resolve import merge_choices
 from fewframes.launch.callback import EvaluationCallback, OnEvaluation
 from fewframes.launch.continuing import make_continuation
 from fewframes.launch.display import Display, describe_score
-from fewframes.launch.request import Request, make_request
+from fewframes.launch.resolving import Request, make_request
 from fewframes.launch.starting import describe_kept_values, is_finished, started_run
 from fewframes.launch.supervision.stop import StopRequest
 from fewframes.launch.supervision.supervisor import POLL_SECONDS, STATUS_SECONDS, supervise

@@ -10,7 +10,7 @@ import pytest
 import fewframes
 from fewframes.config.errors import InputError
 from fewframes.launch.display import Display
-from fewframes.launch.request import make_request
+from fewframes.launch.resolving import make_request
 from fewframes.launch.starting import is_finished, started_run
 from fewframes.runs.checkpoints import saved_steps
 from fewframes.runs.files import write_json, write_rows

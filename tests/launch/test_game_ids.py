@@ -4,7 +4,7 @@ import pytest
 
 import fewframes
 from fewframes.config.errors import InputError
-from fewframes.launch.request import make_request
+from fewframes.launch.resolving import make_request
 from fewframes.study.file import load_study
 
 

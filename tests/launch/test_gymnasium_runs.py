@@ -14,7 +14,7 @@ import fewframes
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
-from fewframes.launch.request import make_request
+from fewframes.launch.resolving import make_request
 from fewframes.runs import checkpoints
 from fewframes.runs.arrays import arrays_sha256, load_arrays
 from fewframes.runs.files import write_json

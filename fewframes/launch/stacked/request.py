@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from fewframes.launch.request import Request, make_request
+from fewframes.launch.resolving import Request, make_request
 from fewframes.launch.supervision.scratch import SharedFile
 
 
