@@ -38,12 +38,12 @@ def _ending(runs: list[RunProcess]) -> Iterator[psutil.Process]:
     """Waits until every run trains, and gives the stack's supervisor."""
     try:
         while not all((status := run.run.status()) and status.updates > 1 for run in runs):
-            assert all(run.exit_status() is None for run in runs), runs[0].failure_reason()
+            assert not any(outcomes := [run.outcome() for run in runs]), outcomes
             time.sleep(0.5)
         yield psutil.Process(runs[0].process.pid)
     finally:
         runs[0].process.kill()
-        runs[0].process.communicate()
+        runs[0].process.wait()
 
 
 def _total_rate(runs: list[RunProcess]) -> float:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fewframes.cli.options import DEVICES, parse_device
+from fewframes.cli.options import DEVICES
 from fewframes.config.errors import unknown
 
 
@@ -17,6 +17,7 @@ def command(
 ) -> None:
     """Check in a few minutes that this machine is fit for a study, and time it."""
     from fewframes.doctor.examination import SKIPPABLE, conclusion, describe_check, examine
+    from fewframes.host.devices import parse_device
     from fewframes.study.file import load_study
 
     for name in skip or ():

@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fewframes.config.errors import unknown
-
 if TYPE_CHECKING:
     from fewframes.config.settings import Device
 
@@ -40,10 +38,3 @@ StepOption = Annotated[
     int | None, typer.Option("--step", metavar="N", help="A snapshot that keep_snapshots kept.  [default: the last]")
 ]
 EvaluationSeedOption = Annotated[int | None, typer.Option("--seed", help="Picks the episodes.  [default: the run's]")]
-
-
-def parse_device(text: str) -> "Device":
-    for device in DEVICES:
-        if text.lower() == device:
-            return device
-    raise unknown("device", text, DEVICES)

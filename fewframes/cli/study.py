@@ -1,14 +1,10 @@
-import os
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fewframes.cli.options import DEVICES, WandbOption, parse_device
+from fewframes.cli.options import DEVICES, WandbOption
 from fewframes.config.limits import MAX_JOBS, MAX_RETRIES
-from fewframes.config.names import printable_lines
 
 StudyArgument = Annotated[
     str,
@@ -29,7 +25,6 @@ StackOption = Annotated[
 
 
 def command(
-    context: typer.Context,
     file: StudyArgument,
     out: OutOption = None,
     jobs: Annotated[
@@ -38,7 +33,7 @@ def command(
             min=1,
             max=MAX_JOBS,
             metavar="N",
-            help="Runs at a time; beside --stack N, stacks. [default: what cores and memory allow]",
+            help="Concurrent runs, or concurrent stacks with --stack N. [default: what cores and memory allow]",
         ),
     ] = None,
     stack: StackOption = "auto",
@@ -53,63 +48,7 @@ def command(
     wandb: WandbOption = None,
 ) -> None:
     """Run algorithms x games x seeds. Run it again to resume."""
-    from fewframes.config.catalog import expand_home
-    from fewframes.host.machine import Machine
-    from fewframes.launch.tracking.tracker import Tracker
-    from fewframes.study import summary
-    from fewframes.study.copying import copy_study
-    from fewframes.study.estimate import estimate_speeds
-    from fewframes.study.file import load_study
-    from fewframes.study.packing import pack, parse_stack
-    from fewframes.study.plan import Shard, make_plan
-    from fewframes.study.reserving import reserved
-    from fewframes.study.runner import Outcome, Runner
-    from fewframes.study.timing import measure_speeds
+    from fewframes.study.command import StudySpec, carry_out
 
-    asked_device = None if device is None else parse_device(device)
-    stack_size, study, tracker = parse_stack(stack), load_study(file, out), Tracker(wandb)
-    if copy_to:
-        print(copy_study(study, expand_home(copy_to)))
-        return
-    plan = make_plan(study, out, Shard.parse(shard))
-    only_looking = dry_run or measure
-    folders = [plan.folder.run(key) for key in plan.keys] if wandb and not only_looking else []
-    if not plan.unfinished:
-        with tracker.following(folders, _say):
-            _say(f"{summary.headline(plan)}\n{summary.closing(plan, Outcome(finished=len(plan.keys)))}")
-        return
-
-    plan.check_runtimes()
-    series = plan.unfinished_series()
-    machine = Machine.here(asked_device or series[0].settings.device)
-    plan.check_platform(machine.platform)
-    packing = pack(machine, series, plan.unfinished, jobs, stack_size)
-    if not dry_run:
-        summary.check_room(plan, packing)
-    notes = plan.check_environments()
-    records = None if only_looking else context.with_resource(reserved(plan))
-    _say(f"{summary.headline(plan)} {summary.describe_packing(machine, packing)}")
-    if only_looking:
-        _say(f"\n{summary.series_table(plan)}\n")
-    for line in (*notes, *summary.need_lines(plan, machine, packing, only_shortages=not only_looking)):
-        _say(line)
-    if measure:
-        _say("\nMeasuring each series, for about half a minute...")
-        _say(summary.hours_table(plan, measure_speeds(plan, packing), packing))
-    elif dry_run:
-        _say(summary.estimate_lines(plan, machine, estimate_speeds(plan, machine, packing), packing))
-    if records is None:
-        return
-
-    _say(f"Follow it with: fewframes tail {shlex.quote(str(plan.folder.path))}")
-    with tracker.following(folders, _say):
-        outcome = Runner(plan, records, packing, retries, _say, already_said=notes).run()
-        _say(summary.closing(plan, outcome))
-    raise typer.Exit(outcome.exit_status)
-
-
-def _say(text: str) -> None:
-    try:
-        print(printable_lines(text), flush=True)
-    except OSError:  # A closed pipe or terminal, or a full disk, is no reason to drop the runs.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    spec = StudySpec(file, out, jobs, stack, shard, device, retries, wandb, dry_run, measure, copy_to)
+    raise typer.Exit(carry_out(spec))

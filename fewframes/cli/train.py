@@ -1,14 +1,11 @@
 """`fewframes train`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fewframes.cli.options import PluginOption, RegimeOption, SetOption, WandbOption
-from fewframes.config.errors import RunFailedError
-from fewframes.config.names import printable_lines
 
 
 def command(
@@ -50,16 +47,15 @@ def command(
 ) -> None:
     """Train one agent on one game. The same command again resumes the run."""
     from fewframes.config.resolve import merge_choices, parse_assignments
+    from fewframes.launch.resolving import resolve_run
+    from fewframes.launch.run_spec import RunSpec
     from fewframes.launch.supervision.stop import stop_on_signals
-    from fewframes.launch.training import RunStoppedError, execute, request_for
+    from fewframes.launch.training import RunStoppedError, execute
 
     flags = {"seed": seed, "steps": steps, "actors": actors, "runtime": runtime, "device": device, "isolate": isolate}
     given = merge_choices(parse_assignments(assignments or ()), flags)
-    request = request_for(algorithm, game, regime, out, plugins or (), given, variant, continue_from)
+    run = resolve_run(RunSpec(algorithm, game, regime, out, plugins or (), given, variant, continue_from))
     try:
-        execute(request, stop_on_signals(), wandb=wandb)
-    except RunFailedError as error:
-        print(printable_lines(f"Error: {error}"), file=sys.stderr)
-        raise typer.Exit(1) from None
+        execute(run, stop_on_signals(), wandb=wandb)
     except RunStoppedError as stopped:
         raise typer.Exit(128 + stopped.signal_number) from None

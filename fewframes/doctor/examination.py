@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from fewframes.config.errors import InputError
-from fewframes.config.games import CATCH, is_gymnasium_id
+from fewframes.config.games import GameFamily, game_family
 from fewframes.config.settings import Device
 from fewframes.config.wording import counted, format_bytes
 from fewframes.doctor.arithmetic import Arithmetic
@@ -33,7 +33,7 @@ def not_needed_by(study: Study) -> dict[str, str]:
         reasons["repeatability"] = "The study does not ask for deterministic kernels."
     if not any(run.runtime == "launchpad" and run.isolate != "off" for run in runs):
         reasons["launchpad"] = "The study has no Launchpad run in a private network."
-    if all(run.game == CATCH or is_gymnasium_id(run.game) for run in runs):
+    if all(game_family(run.game) is not GameFamily.ATARI for run in runs):
         reasons["emulators"] = "The study has no Atari game."
     return reasons
 

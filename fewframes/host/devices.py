@@ -9,8 +9,10 @@ from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+from typing import get_args
 
-from fewframes.config.errors import InputError
+from fewframes.config.errors import InputError, unknown
+from fewframes.config.settings import Device
 
 RUNS_PER_GPU = 4  # When they are not stacked.
 JAX_PLATFORM = {"cpu": "cpu", "gpu": "cuda", "tpu": "tpu"}
@@ -21,6 +23,14 @@ _PACKAGES = {"gpu": ("jax_cuda12_plugin", "jax_cuda13_plugin"), "tpu": ("libtpu"
 _CUDNN_PACKAGES = ("nvidia-cudnn-cu12", "nvidia-cudnn-cu13")
 # From this version on, cuDNN has no kernels for GPUs before Turing, and their first convolution fails.
 _TURING_ONLY_CUDNN, _TURING_CAPABILITY = (9, 11), (7, 5)
+
+
+def parse_device(text: str) -> Device:
+    devices: tuple[Device, ...] = get_args(Device)
+    for device in devices:
+        if text.lower() == device:
+            return device
+    raise unknown("device", text, devices)
 
 
 def choose_platform(device: str) -> str:

@@ -1,8 +1,7 @@
-"""`--continue-from`: the request for a longer run that begins where a finished one ended."""
+"""`--continue-from`: a longer run that begins where a finished one ended."""
 
 import subprocess
-from collections.abc import Iterable, Mapping
-from os import PathLike
+from collections.abc import Mapping
 from typing import Any
 
 from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
@@ -11,7 +10,7 @@ from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import implied_settings
 from fewframes.host.own_python import python_module
-from fewframes.launch.resolving import Request
+from fewframes.launch.run_spec import ResolvedRun, RunSpec
 from fewframes.runs import checkpoints
 from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder
@@ -22,26 +21,17 @@ from fewframes.runs.record import read_run
 from fewframes.runs.run_config import RunConfig, are_among, describe_plugins
 
 
-def make_continuation(
-    run: str | PathLike[str],
-    algorithm: str | None,
-    game: str | None,
-    regime: str | None,
-    out: str | PathLike[str] | None,
-    plugin_paths: Iterable[str | PathLike[str]],
-    given: Mapping[str, Any],
-    variant: str | None,
-) -> Request:
+def resolve_continuation(spec: RunSpec, source: RunFolder) -> ResolvedRun:
     """The settings are the finished run's. Of those that the user gives, only operational ones may differ."""
-    source, catalog = RunFolder(expand_home(run)), Catalog(plugin_paths)
+    catalog, given, game, regime, variant = Catalog(spec.plugins), spec.settings, spec.game, spec.regime, spec.variant
     if regime:
         require_name("regime", regime, "100k")
     names = {
-        "algorithm": algorithm and catalog.find(algorithm).name,
+        "algorithm": spec.algorithm and catalog.find(spec.algorithm).name,
         "game": game and catalog.find_game(game),
         "regime": regime and regime.strip().lower(),
     }
-    folder = None if out is None else RunFolder(expand_home(out))
+    folder = None if spec.out is None else RunFolder(expand_home(spec.out))
     is_begun = folder is not None and _stands_alone(folder)
     stored = (folder if folder and is_begun else source).run_config()
     if game and not is_of_0_1(stored.settings):  # An ALE id names its sticky actions.
@@ -78,7 +68,7 @@ def make_continuation(
             f"Warning: the budget affects {listed(schedules)}, so this run differs from one that had "
             f"{settings.steps:,} steps from the start. It is a series of its own."
         )
-    return Request(settings, folder, code, [], warnings, variant or stored.variant, source)
+    return ResolvedRun(settings, folder, code, variant or stored.variant, warnings=warnings, source=source)
 
 
 def _as_named(stored: Settings, names: Mapping[str, str | None], given: Mapping[str, Any]) -> Settings:
@@ -98,7 +88,7 @@ def _resumption(
     given: Mapping[str, Any],
     catalog: Catalog,
     variant: str | None,
-) -> Request:
+) -> ResolvedRun:
     """Goes on from the run's own records, so its source may be gone. One that is there must be its source."""
     stored = folder.run_config()
     settings = _as_named(stored.settings, names, given)
@@ -110,7 +100,7 @@ def _resumption(
             raise InputError(
                 f"{folder.path} continues another run than {source.path}. Name that one, or give another --out."
             )
-    return Request(settings, folder, _named_code(folder, stored, settings, catalog), [], [], variant or stored.variant)
+    return ResolvedRun(settings, folder, _named_code(folder, stored, settings, catalog), variant or stored.variant)
 
 
 def _named_code(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:
@@ -136,7 +126,8 @@ def _schedules_that_differ(
     schedules = []
     if short.prioritized and short.importance_exponent_start != short.importance_exponent_end:
         schedules.append("prioritized replay's importance exponent")
-    if [one for one in short.reset_updates if one <= updates] != [one for one in long.reset_updates if one <= updates]:
+    short_resets, long_resets = ({reset for reset in run.reset_updates if reset <= updates} for run in (short, long))
+    if short_resets != long_resets:
         schedules.append("the resets")
     has_functions = any(row.has_functions for row in catalog.lineage(short.algorithm))
     if has_functions and not schedules and _plugin_reads_budget(source, long.steps, code):

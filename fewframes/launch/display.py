@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -27,8 +28,15 @@ def describe_score(row: dict[str, Any]) -> str:
 
 
 class Display:
-    def __init__(self, settings: Settings, *, quiet: bool = False, file: IO[str] | None = None) -> None:
-        self._settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        quiet: bool = False,
+        file: IO[str] | None = None,
+        on_warning: Callable[[str], None] = lambda line: None,
+    ) -> None:
+        self._settings, self._on_warning = settings, on_warning
         self._console = Console(file=file, quiet=quiet, markup=False, highlight=False, emoji=False)
         self.warnings: list[str] = []
         self._score = ""
@@ -55,6 +63,7 @@ class Display:
     def warn(self, line: str) -> None:
         """Says a line that the run's outcome also keeps."""
         self.warnings.append(line)
+        self._on_warning(line)
         self.say(line)
 
     def show_score(self, row: dict[str, Any], *, announce: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from fewframes import __version__
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.games import MINATAR_IDS, is_gymnasium_id
+from fewframes.config.games import MINATAR_IDS, game_family
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.settings import Settings
 from fewframes.environments import installed_packages
@@ -59,7 +59,7 @@ def differences_from_first_start(config: RunConfig, settings: Settings, accelera
 def _surroundings(settings: Settings, accelerator: str) -> dict[str, Any]:
     with_launchpad = settings.runtime == "launchpad" and launchpad_installed()
     packages: tuple[str, ...] = _PACKAGES + (_LAUNCHPAD_PACKAGES if with_launchpad else ())
-    if is_gymnasium_id(settings.game):
+    if game_family(settings.game).uses_gymnasium:
         packages += ("gymnasium", "minatar") if settings.game in MINATAR_IDS else ("gymnasium",)
     return {
         "device": accelerator,

@@ -1,69 +1,59 @@
-"""The request for one run: what the user typed, resolved and checked before anything is written."""
+"""From a RunSpec to a ResolvedRun: what was asked for, checked beside the folder's run before anything is written."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
+from fewframes.config.catalog import Catalog, expand_home, require_name
 from fewframes.config.errors import InputError
 from fewframes.config.games import folder_name
+from fewframes.config.names import check_variant
 from fewframes.config.regimes import default_regime
 from fewframes.config.resolve import merge_choices, resolve
 from fewframes.config.settings import Settings
 from fewframes.config.warnings import setting_warnings
 from fewframes.environments import check_settings_fit, implied_settings, spec_before_settings
+from fewframes.launch.continuing import resolve_continuation
+from fewframes.launch.run_spec import ResolvedRun, RunSpec
 from fewframes.launch.runtime_choice import with_usable_runtime
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.kept_values import OF_ONE_START, former_defaults, is_of_0_1, with_named_values
 from fewframes.runs.opening import holds_run
 from fewframes.runs.record import RunRecord, read_run
-from fewframes.runs.run_config import RunConfig
 
 _LEFT_TO_THE_MACHINE = ("runtime", "actors")
 
 
-@dataclass(frozen=True)
-class Request:
-    settings: Settings
-    folder: RunFolder
-    code: UserCode
-    notices: list[str]
-    warnings: list[str]
-    variant: str | None
-    source: RunFolder | None = None  # The finished run that this one continues.
-    # The stored values that the command does not name and would not give a new run, each with the one that it would.
-    kept: dict[str, tuple[Any, Any]] = field(default_factory=dict)
-
-    @property
-    def config(self) -> RunConfig:
-        return RunConfig.requested(self.settings, self.code, self.variant)
+def resolve_run(spec: RunSpec) -> ResolvedRun:
+    if spec.variant is not None:
+        require_name("variant", spec.variant, "longer-returns")
+    check_variant(spec.variant)
+    spec = replace(spec, settings=merge_choices(spec.settings, {}))
+    if spec.continue_from is not None:
+        return resolve_continuation(spec, RunFolder(expand_home(spec.continue_from)))
+    if spec.algorithm is None or spec.game is None:
+        raise InputError("Name an algorithm and a game, as in `fewframes train dueling pong`.")
+    return _new_or_resumed(spec, spec.algorithm, spec.game)
 
 
-def make_request(
-    algorithm: str,
-    game: str,
-    regime: str | None,
-    out: str | PathLike[str] | None,
-    plugin_paths: Iterable[str | PathLike[str]],
-    overrides: Mapping[str, Any],
-    flags: Mapping[str, Any],
-    variant: str | None,
-) -> Request:
-    catalog = Catalog(plugin_paths)
-    given = merge_choices(overrides, flags)
+def _new_or_resumed(spec: RunSpec, algorithm: str, game: str) -> ResolvedRun:
+    catalog, given, regime, out, variant = (
+        Catalog(spec.plugins),
+        dict(spec.settings),
+        spec.regime,
+        spec.out,
+        spec.variant,
+    )
     if str(given.get("actors", 1)) != "1":
         given.setdefault("runtime", "launchpad")
     algorithm = catalog.find(algorithm).name  # A misspelt algorithm is refused before the slower search for the game.
     typed_game, game = game, catalog.find_game(game)
-    spec = spec_before_settings(game)
-    if variant is not None:
-        require_name("variant", variant, "longer-returns")
+    env_spec = spec_before_settings(game)
     folder = None if out is None else RunFolder(expand_home(out))
     if regime is None:
-        regime = (folder and _saved_regime(folder, algorithm, game)) or default_regime(game, spec)
+        regime = (folder and _saved_regime(folder, algorithm, game)) or default_regime(game, env_spec)
     require_name("regime", regime, "100k")
     names = {"algorithm": algorithm, "game": game, "regime": regime.strip().lower()}
 
@@ -90,7 +80,7 @@ def make_request(
         if holds_run(folder):
             named = _named(folder.settings(), new, given, implied)
             settings = _in_used_folder(read_run(folder), new, names, named, folder_is_named=out is not None)
-    check_settings_fit(settings, spec)
+    check_settings_fit(settings, env_spec)
 
     notices: list[str] = []
     if _saved_settings(folder):
@@ -101,7 +91,7 @@ def make_request(
     unnamed = settings.flat().keys() - {*given, *OF_ONE_START, *_LEFT_TO_THE_MACHINE}
     kept = {key: values for key, values in settings.differences(new).items() if key in unnamed}
     warnings = [f"Warning: {warning}" for warning in setting_warnings(settings, catalog)]
-    return Request(settings, folder, catalog.code_for(algorithm, game), notices, warnings, variant, kept=kept)
+    return ResolvedRun(settings, folder, catalog.code_for(algorithm, game), variant, notices, warnings, kept=kept)
 
 
 def _default_folder(names: Mapping[str, str], seed: object) -> RunFolder:

@@ -19,7 +19,7 @@ from fewframes.host.machine import free_memory_bytes, usable_cores
 from fewframes.host.shortages import check_disk, check_memory, disk_room_bytes
 from fewframes.launch.display import Display
 from fewframes.launch.records import continuation_entries, differences_from_first_start, make_config
-from fewframes.launch.resolving import Request
+from fewframes.launch.run_spec import ResolvedRun
 from fewframes.launch.runtime_choice import check_launchpad_can_run
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import scratch_folder, shared_file
@@ -41,10 +41,10 @@ _LONG_SECONDS = 3 * 3600
 _MOST_CORES_FOR_AN_UPDATE = 8  # An allowance: a batch of 32 keeps few more busy.
 
 
-def is_finished(request: Request) -> bool:
+def is_finished(run: ResolvedRun) -> bool:
     """Whether there is nothing left to do. Refuses a folder whose run is damaged, or is another one."""
-    folder = request.folder
-    if not holds_run(folder) or _can_replace_unsaved_run(request):
+    folder = run.folder
+    if not holds_run(folder) or _can_replace_unsaved_run(run):
         return False
     record = read_run(folder)
     can_score_again = record.verdict.cause == Cause.NO_FINAL_SCORE and folder.policy_path.exists()
@@ -54,14 +54,14 @@ def is_finished(request: Request) -> bool:
     return record.final is not None and not can_restore_status
 
 
-def _can_replace_unsaved_run(request: Request) -> bool:
+def _can_replace_unsaved_run(run: ResolvedRun) -> bool:
     """Whether the folder's run has other settings and has saved nothing. If it has saved anything, it is refused."""
     try:
-        check_same_run(request.folder, request.folder.run_config(), request.config)
-        if read_run(request.folder).has_saved_nothing:  # It starts again, and its record must name today's release.
-            _check_release(request.folder)
+        check_same_run(run.folder, run.folder.run_config(), run.config)
+        if read_run(run.folder).has_saved_nothing:  # It starts again, and its record must name today's release.
+            _check_release(run.folder)
     except InputError:
-        if read_run(request.folder).has_saved_nothing:
+        if read_run(run.folder).has_saved_nothing:
             return True
         raise
     return False
@@ -74,60 +74,63 @@ def _check_release(folder: RunFolder) -> None:
 
 @contextmanager
 def started_run(
-    request: Request,
+    run: ResolvedRun,
     display: Display,
+    *,
     stacked: bool = False,
+    frames_on_device: bool = False,
     on_evaluation: Callable[[dict[str, Any]], None] = lambda row: None,
 ) -> Iterator[RunWatch | None]:
     """Holds the run's folder, taken back to where it resumes. Gives None if another process has just finished it."""
-    settings, folder = request.settings, request.folder
+    settings, folder = run.settings, run.folder
     platform = choose_platform(settings.device)
     # Asked before the folder is made, so that a refusal leaves nothing.
-    if origin := _goes_on_from(request):
+    if origin := _checkpoint_source(run):
         _check_release(origin)
-    elif not holds_run(folder) or _can_replace_unsaved_run(request):
+    elif not holds_run(folder) or _can_replace_unsaved_run(run):
         check_precision(settings.precision, platform)
     seems_trained = folder.policy_path.exists()
-    advice = [] if seems_trained else _check_can_train(request, platform, stacked)
+    advice = [] if seems_trained else _check_can_train(run, platform, stacked)
     environment_notes = check_environment(settings)
 
     with ExitStack() as resources:
         held = resources.enter_context(locked(folder))
-        headline, folder = _headline(request, platform, stacked), held.folder
-        request = replace(request, folder=folder)
+        headline, folder = _headline(run, platform, stacked), held.folder
+        run = replace(run, folder=folder)
         # Another process may have begun or finished the run while this one waited for the lock.
-        if is_finished(request):
+        if is_finished(run):
             yield None
             return
-        is_new = not holds_run(folder) or _can_replace_unsaved_run(request)
+        is_new = not holds_run(folder) or _can_replace_unsaved_run(run)
         start = Start(None) if is_new else find_start(folder, settings)
         if is_new and holds_run(folder):
             start.notices.append("The folder's last run had other settings and saved nothing. This one replaces it.")
         if seems_trained and start.step != settings.steps:
-            advice = _check_can_train(request, platform, stacked)
-        start, warnings = _open(request, platform, start, is_new)
+            advice = _check_can_train(run, platform, stacked)
+        start, warnings = _open(run, platform, start, is_new)
         if settings.runtime == "launchpad" and settings.isolate == "off":
             warnings.append("Warning: with isolate=off, other users of this machine can reach the replay server.")
         config = folder.run_config()
         machine_changes = differences_from_first_start(config, settings, platform)
         if machine_changes:
             warnings.append(f"Warning: {machine_changes}. The run goes on, but its last bits may differ.")
-        for line in (headline, *describe_kept_values(request), *request.notices, *start.notices, *environment_notes):
+        for line in (headline, *describe_kept_values(run), *run.notices, *start.notices, *environment_notes):
             display.say(line)
         warnings += [*advice, *_long_wait(settings, config.spec, platform, start)]
-        for line in (*request.warnings, *warnings):
+        for line in (*run.warnings, *warnings):
             display.warn(line)
         job = Job(
             settings=settings,
             spec=config.spec,
             run_path=folder.path,
             scratch=resources.enter_context(scratch_folder()),
-            code=request.code,
+            code=run.code,
             platform=platform,
             start_step=start.step,
             machine_changes=machine_changes,
             supervisor_pid=os.getpid(),
             stacked=stacked,
+            frames_on_device=frames_on_device,
         )
         job.shared_files = {name: resources.enter_context(shared_file()) for name in job.shared_file_names}
         mirror, scored_before = EventMirror(folder), {row["step"] for row in folder.evaluation_rows()}
@@ -144,39 +147,39 @@ def started_run(
             yield RunWatch(job, held, on_status, display.warnings)
 
 
-def _check_can_train(request: Request, platform: str, stacked: bool) -> list[str]:
+def _check_can_train(run: ResolvedRun, platform: str, stacked: bool) -> list[str]:
     """All that training asks of this machine, and scoring does not. Returns lines to say."""
-    _check_runtime(request, platform)
-    return _check_room(request, platform, stacked)
+    _check_runtime(run, platform)
+    return _check_room(run, platform, stacked)
 
 
-def _goes_on_from(request: Request) -> RunFolder | None:
+def _checkpoint_source(run: ResolvedRun) -> RunFolder | None:
     """The run whose checkpoint this one starts from: its own, or the one that it continues."""
-    folder = request.folder
-    return folder if holds_run(folder) and not read_run(folder).has_saved_nothing else request.source
+    folder = run.folder
+    return folder if holds_run(folder) and not read_run(folder).has_saved_nothing else run.source
 
 
-def _check_runtime(request: Request, platform: str) -> None:
-    to_embed = "start a new run, in another folder, with" if _goes_on_from(request) else "give"
+def _check_runtime(run: ResolvedRun, platform: str) -> None:
+    to_embed = "start a new run, in another folder, with" if _checkpoint_source(run) else "give"
     check_launchpad_can_run(
-        request.settings,
+        run.settings,
         platform,
         to_embed=f"{to_embed} `--runtime embedded` and no --actors",
         to_turn_off="add `--isolate off`",
     )
 
 
-def _open(request: Request, platform: str, start: Start, is_new: bool) -> tuple[Start, list[str]]:
+def _open(run: ResolvedRun, platform: str, start: Start, is_new: bool) -> tuple[Start, list[str]]:
     """Makes the folder ready. Returns where the run begins, and warnings."""
-    settings, folder, source = request.settings, request.folder, request.source
+    settings, folder, source = run.settings, run.folder, run.source
     try:
         if is_new:
-            config = make_config(request.config, exact_spec(settings), platform)
-            discard(folder, request.config)
+            config = make_config(run.config, exact_spec(settings), platform)
+            discard(folder, run.config)
             write_json(folder.config_path, config | (continuation_entries(source) if source else {}))
         else:
             _record_operational_changes(folder, settings)
-        keep_copies(folder, request.code.plugins)
+        keep_copies(folder, run.code.plugins)
         if source and start.step is None:
             remove_partial_files(folder)
             step = copy_history(source, folder)
@@ -194,28 +197,26 @@ def _record_operational_changes(folder: RunFolder, settings: Settings) -> None:
         write_json(folder.config_path, folder.config() | changes)
 
 
-def describe_kept_values(request: Request) -> list[str]:
-    if not request.kept:
+def describe_kept_values(run: ResolvedRun) -> list[str]:
+    if not run.kept:
         return []
-    return [
-        f"The run keeps its stored {describe_kept(request.kept)}. For a new run with the defaults, give another --out."
-    ]
+    return [f"The run keeps its stored {describe_kept(run.kept)}. For a new run with the defaults, give another --out."]
 
 
-def _headline(request: Request, platform: str, stacked: bool) -> str:
-    settings = request.settings
+def _headline(run: ResolvedRun, platform: str, stacked: bool) -> str:
+    settings = run.settings
     runtime: str = "embedded in a stack" if stacked else settings.runtime
     if runtime == "launchpad":
         runtime += f" with {counted(settings.actors, 'actor')}"
     return (
         f"{settings.algorithm} on {settings.game}, regime {settings.regime}, seed {settings.seed}: "
-        f"{runtime}, learning on {platform}, into {request.folder.path}"
+        f"{runtime}, learning on {platform}, into {run.folder.path}"
     )
 
 
-def _check_room(request: Request, platform: str, stacked: bool) -> list[str]:
+def _check_room(run: ResolvedRun, platform: str, stacked: bool) -> list[str]:
     """Refuses a run that cannot fit. Returns warnings of one that may not, beside what else is on the machine."""
-    settings, path = request.settings, request.folder.path
+    settings, path = run.settings, run.folder.path
     if stacked:  # Its study has checked for the whole stack.
         return []
     footprint = estimate_footprint(settings, spec_before_settings(settings.game))
@@ -223,7 +224,7 @@ def _check_room(request: Request, platform: str, stacked: bool) -> list[str]:
     smaller = "keep fewer steps with `--set replay_capacity_steps=N`"
     if settings.runtime == "launchpad":
         smaller += ", or use `--runtime embedded`"
-    if _goes_on_from(request):
+    if _checkpoint_source(run):
         smaller = f"start a new run in another folder, and there {smaller}"
     check_memory("This run needs", memory_bytes, smaller)
     room_bytes = disk_room_bytes(path, [path])

@@ -7,19 +7,17 @@ import signal
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fewframes.config.catalog import Catalog, list_plugin_paths
+from fewframes.config.catalog import list_plugin_paths
 from fewframes.config.errors import InputError, RunFailedError
-from fewframes.config.names import check_variant
 from fewframes.config.resolve import merge_choices
 from fewframes.launch.callback import EvaluationCallback, OnEvaluation
-from fewframes.launch.continuing import make_continuation
 from fewframes.launch.display import Display, describe_score
-from fewframes.launch.resolving import Request, make_request
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import ResolvedRun, RunSpec
 from fewframes.launch.starting import describe_kept_values, is_finished, started_run
 from fewframes.launch.supervision.stop import StopRequest
 from fewframes.launch.supervision.supervisor import POLL_SECONDS, STATUS_SECONDS, supervise
@@ -71,6 +69,8 @@ def train(
 ) -> RunResult:
     """Trains or resumes one run, as `fewframes train` does. Settings go in `set`, or as keywords: `n_step=3`.
 
+    A plugin's option that has the name of one of this function's arguments goes in `set`.
+
     `on_evaluation` is called with each new row of evaluation.jsonl. If it returns True or raises, the run saves a
     checkpoint and stops, and the exception is then raised again.
 
@@ -79,40 +79,13 @@ def train(
     interrupted run has saved its checkpoint.
     """
     flags = {"seed": seed, "steps": steps, "actors": actors, "runtime": runtime, "device": device, "isolate": isolate}
-    plugins = list_plugin_paths(plugins)
-    later: dict[str, Any] = {"continue_from": continue_from, "on_evaluation": on_evaluation, "wandb": wandb}
-    if algorithm and plugins and any(value is not None for value in later.values()):
-        # A plugin's option that has one of these names was there first.
-        options = {name for row in Catalog(plugins).lineage(algorithm) for name in row.options}
-        settings |= {name: later.pop(name) for name in options & later.keys()}
     given = merge_choices(set or {}, flags | settings)
-    request = request_for(algorithm, game, regime, out, plugins, given, variant, later.get("continue_from"))
-    return execute(
-        request, StopRequest(), quiet=quiet, on_evaluation=later.get("on_evaluation"), wandb=later.get("wandb")
-    )
-
-
-def request_for(
-    algorithm: str | None,
-    game: str | None,
-    regime: str | None,
-    out: str | PathLike[str] | None,
-    plugins: Iterable[str | PathLike[str]],
-    given: Mapping[str, Any],
-    variant: str | None,
-    continue_from: str | PathLike[str] | None,
-) -> Request:
-    variant = str(variant) if isinstance(variant, Real) else variant  # As when a script names it after a swept value.
-    check_variant(variant)
-    if continue_from is not None:
-        return make_continuation(continue_from, algorithm, game, regime, out, plugins, given, variant)
-    if algorithm is None or game is None:
-        raise InputError("Name an algorithm and a game, as in `fewframes train dueling pong`.")
-    return make_request(algorithm, game, regime, out, plugins, given, {}, variant)
+    spec = RunSpec(algorithm, game, regime, out, list_plugin_paths(plugins), given, variant, continue_from)
+    return execute(resolve_run(spec), StopRequest(), quiet=quiet, on_evaluation=on_evaluation, wandb=wandb)
 
 
 def execute(
-    request: Request,
+    run: ResolvedRun,
     stop: StopRequest,
     *,
     quiet: bool = False,
@@ -124,41 +97,42 @@ def execute(
     if not isinstance(wandb, str | None):
         raise InputError(f"wandb takes the name of a project, not {reprlib.repr(wandb)}.")
     callback, tracker = EvaluationCallback(on_evaluation, stop), Tracker(wandb)
-    with closing(Display(request.settings, quiet=quiet)) as display, ExitStack() as tracking:
-        has_finished = is_finished(request)
-        if quiet and any(request.settings.role(key).splits_series for key in request.kept):
+    with closing(Display(run.settings, quiet=quiet)) as display, ExitStack() as tracking:
+        has_finished = is_finished(run)
+        if quiet and any(run.settings.role(key).splits_series for key in run.kept):
             # The score will be of other settings than the call alone suggests, which no caller may miss.
-            logging.getLogger("fewframes").warning("%s: %s", request.folder.path, *describe_kept_values(request))
+            logging.getLogger("fewframes").warning("%s: %s", run.folder.path, *describe_kept_values(run))
         if has_finished:
-            for line in (f"{request.folder.path} is already finished.", *describe_kept_values(request)):
+            for line in (f"{run.folder.path} is already finished.", *describe_kept_values(run)):
                 display.say(line)
-            tracking.enter_context(tracker.following([request.folder], display.say))
-            return report_outcome(request.folder, None, display)
-        with started_run(request, display, on_evaluation=callback) as watch:
-            tracking.enter_context(tracker.following([request.folder], display.say))
+            tracking.enter_context(tracker.following([run.folder], display.say))
+            return show_ending(run.folder, None, display)
+        with started_run(run, display, on_evaluation=callback) as watch:
+            tracking.enter_context(tracker.following([run.folder], display.say))
             if watch is None:
-                return report_outcome(request.folder, None, display)
+                return show_ending(run.folder, None, display)
             # A callback should hear of a score soon, so that little is trained after it says to stop.
-            outcome = supervise(watch, stop, POLL_SECONDS if on_evaluation else STATUS_SECONDS)
+            watch.begin(POLL_SECONDS if on_evaluation else STATUS_SECONDS)
+            [ending] = [ended.conclude(stop) for ended in supervise([watch], stop)]
             display.close()
-            if (path := watch.held.path) != request.folder.path:
+            if (path := watch.held.path) != run.folder.path:
                 display.say(f"The run's folder has moved to {path}. From now on, give that as --out.")
             try:
-                result = replace(report_outcome(watch.held.folder, outcome, display), path=path)
+                result = replace(show_ending(watch.held.folder, ending, display), path=path)
             except RunStoppedError:
                 if not stop.by or stop.at_once:
                     raise
-                status = outcome.status
+                status = ending.status
                 result = RunResult(path, status.steps, status.updates, math.nan, None, None, finished=False)
         if callback.error:
             raise callback.error
         return result
 
 
-def report_outcome(folder: RunFolder, outcome: Ending | None, display: Display) -> RunResult:
+def show_ending(folder: RunFolder, ending: Ending | None, display: Display) -> RunResult:
     """Shows the final score, or raises for a run that failed or was stopped."""
-    if outcome:
-        _raise_unless_finished(outcome, folder, display)
+    if ending:
+        _raise_unless_finished(ending, folder, display)
     record = read_run(folder)
     record.refuse_if_damaged()
     assert record.final and record.config
@@ -171,11 +145,11 @@ def report_outcome(folder: RunFolder, outcome: Ending | None, display: Display) 
     )
 
 
-def _raise_unless_finished(outcome: Ending, folder: RunFolder, display: Display) -> None:
-    status = outcome.status
+def _raise_unless_finished(ending: Ending, folder: RunFolder, display: Display) -> None:
+    status = ending.status
     if status.state == "finished":
         return
-    if outcome.folder_is_lost:
+    if ending.folder_is_lost:
         saved = ""
     elif folder.policy_path.exists():
         saved = "Training is complete; the same command resumes the evaluation."
@@ -184,6 +158,6 @@ def _raise_unless_finished(outcome: Ending, folder: RunFolder, display: Display)
     else:
         saved = f"The same command resumes from the checkpoint of step {status.checkpoint_step:,}."
     if status.state == "failed":
-        raise RunFailedError("\n".join(filter(None, [status.reason, outcome.log_tail, saved])))
+        raise RunFailedError("\n".join(filter(None, [status.reason, ending.log_tail, saved])))
     display.say(f"{status.reason} {saved}")
-    raise RunStoppedError(outcome.signal_number)
+    raise RunStoppedError(ending.signal_number)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from fewframes.config.games import human_normalized, is_gymnasium_id
+from fewframes.config.games import game_family, human_normalized
 from fewframes.config.settings import Settings
 
 
@@ -36,7 +36,7 @@ class _Row(BaseModel):
         if self.games_cut_by_cap is not None:
             return self.games_cut_by_cap
         # Version 0.1 did not count them. Outside Atari a step is a frame, so their lengths tell.
-        return self.lengths_steps.count(settings.max_episode_frames) if is_gymnasium_id(settings.game) else 0
+        return self.lengths_steps.count(settings.max_episode_frames) if game_family(settings.game).uses_gymnasium else 0
 
 
 def parse_evaluations(rows: list[dict[str, Any]], settings: Settings) -> list[Evaluation]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.resolve import changed
 from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.config.wording import setting_text
@@ -37,7 +37,7 @@ def former_defaults(stored: Settings, game: str) -> dict[str, Any]:
     defaults = {key: value for key, value in OLDER_RUNS.items() if key not in stored.model_fields_set}
     if is_of_0_1(stored):
         defaults |= _DEFAULTS_OF_0_1.get(stored.regime, {})
-        if not is_gymnasium_id(game):
+        if not game_family(game).uses_gymnasium:
             defaults["sticky_actions"] = False  # Whatever ALE id was typed.
     return {
         key: value for key, value in defaults.items() if key not in stored.options and getattr(stored, key) == value

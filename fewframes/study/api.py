@@ -1,6 +1,7 @@
 """`fewframes.run_study`: the `study` command, for scripts and notebooks."""
 
 import os
+import pickle
 import reprlib
 import signal
 import subprocess
@@ -9,10 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, RunFailedError
+from fewframes.config.limits import MAX_JOBS, MAX_RETRIES
 from fewframes.host.own_python import python_module
+from fewframes.study.command import StudySpec
 from fewframes.study.file import load_study
 from fewframes.study.plan import Shard, make_plan
 
@@ -57,14 +62,16 @@ def run_study(
             raise InputError(f"{name} takes text, as --{name} does, not {reprlib.repr(text)}.")
     folder = None if out is None else expand_home(out)
     plan = make_plan(load_study(os.fspath(file), folder), folder, Shard.parse(shard))
-    options = {"jobs": jobs, "stack": stack, "shard": shard, "device": device, "retries": retries, "wandb": wandb}
-    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    arguments = ["study", str(plan.study.path), f"--out={plan.folder.path}", *flags]
-    if odd := [argument for argument in arguments if "\0" in argument]:
-        raise InputError(f"{odd[0]!r} has a null character.")
-    exit_status, last_output = _run_command(arguments, quiet)
-    if exit_status == 2:
-        raise InputError(last_output.rpartition("Error: ")[2])
+    jobs = None if jobs is None else _count("jobs", jobs, 1, MAX_JOBS)
+    retries = _count("retries", retries, 0, MAX_RETRIES)
+    spec = StudySpec(str(plan.study.path), plan.folder.path, jobs, str(stack), shard, device, retries, wandb)
+    with TemporaryFile() as spec_file, TemporaryFile() as refusal_file:
+        pickle.dump(spec, spec_file)
+        spec_file.seek(0)
+        exit_status, last_output = _run_process(spec_file, refusal_file, quiet)
+        refusal_file.seek(0)
+        if refusal := refusal_file.read():
+            raise pickle.loads(refusal)
     if exit_status > 128:
         raise KeyboardInterrupt(f"Stopped by {signal.Signals(exit_status - 128).name}.")
     if exit_status:
@@ -72,15 +79,23 @@ def run_study(
     return StudyResult(plan.folder.path, [plan.folder.run(key).path for key in plan.keys])
 
 
-def _run_command(arguments: list[str], quiet: bool) -> tuple[int, str]:
+def _count(name: str, value: object, least: int, most: int) -> int:
+    with suppress(ValueError):
+        if least <= (count := int(str(value))) <= most:
+            return count
+    raise InputError(f"{name} takes a whole number from {least} to {most:,}, not {reprlib.repr(value)}.")
+
+
+def _run_process(spec_file: IO[bytes], refusal_file: IO[bytes], quiet: bool) -> tuple[int, str]:
     """Prints its output through Python, where a notebook sees it, and passes interrupts on."""
     lines: deque[str] = deque(maxlen=_LINES_IN_AN_ERROR)
-    command, variables = python_module("fewframes", *arguments)
+    command, variables = python_module("fewframes.study", refusal_file.fileno())
     with subprocess.Popen(
         command,
-        stdin=subprocess.DEVNULL,
+        stdin=spec_file,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        pass_fds=[refusal_file.fileno()],
         encoding="utf-8",
         errors="replace",
         env=variables | {"PYTHONIOENCODING": "utf-8"},

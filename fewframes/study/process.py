@@ -1,25 +1,28 @@
-"""A study's processes, each one `fewframes train` or one stack: how they start, and why a run in one ended."""
+"""A study's processes, each of which trains one run or one stack: how they start, and what they report."""
 
+import json
 import os
-import re
+import pickle
 import signal
 import subprocess
 import time
-from collections.abc import Callable
-from functools import partial
+import weakref
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from fewframes.config.settings import Settings
 from fewframes.config.wording import setting_text
 from fewframes.host.lifetime import die_with_parent
 from fewframes.host.own_python import python_module
-from fewframes.launch.stacked.request import StackedRun, StackRequest
+from fewframes.launch.run_spec import RunSpec
 from fewframes.runs.files import read_tail
 from fewframes.runs.folder import RunFolder
+from fewframes.runs.outcome import RunOutcome
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.series import Series
+from fewframes.study.slot_messages import SlotOrder, SlotReport
 from fewframes.study.slots import Slot
 
 _LOG_TAIL_BYTES = 4096
@@ -33,18 +36,17 @@ class Assignment(NamedTuple):
     run: RunFolder
     log_path: Path
 
-    def arguments(self, platform: str) -> StackedRun:
+    def spec(self, platform: str) -> RunSpec:
         series, key = self.series, self.key
         settings, code = series.by_game[key.game]
-        return StackedRun(
+        return RunSpec(
             algorithm=settings.algorithm,
             game=f"{code.environment_module}:{key.game}" if code.environment_module else key.game,
             regime=settings.regime,
             out=self.run.path.absolute(),
             plugins=[plugin.path for plugin in code.plugins],
-            overrides={**_deciding_values(settings), **series.overrides, "seed": str(key.seed), "device": platform},
+            settings={**_deciding_values(settings), **series.overrides, "seed": str(key.seed), "device": platform},
             variant=series.variant,
-            log_path=self.log_path.absolute(),
         )
 
 
@@ -52,13 +54,6 @@ def _deciding_values(settings: Settings) -> dict[str, str]:
     """Named in full, since the series' values need not be the defaults that `train` would find for one game today."""
     unsettable = {"algorithm", "regime", "earlier_budgets", *settings.options}
     return {key: setting_text(value) for key, value in settings.series_settings().items() if key not in unsettable}
-
-
-def train_arguments(run: StackedRun) -> list[str]:
-    arguments = ["train", run.algorithm, run.game, f"--regime={run.regime}", f"--out={run.out}"]
-    arguments += [f"--set={name}={value}" for name, value in run.overrides.items()]
-    arguments += [f"--plugin={path}" for path in run.plugins]
-    return [*arguments, f"--variant={run.variant}"] if run.variant else arguments
 
 
 def changed_plugin(series: Series, game: str) -> Path | None:
@@ -70,25 +65,55 @@ def start_runs(
     assignments: list[Assignment], slot: Slot, frames_on_device: bool = True, stacked: bool = False
 ) -> list["RunProcess"]:
     """Starts several runs as a stack, and one alone unless it is to be `stacked`."""
-    runs = [RunProcess(one) for one in assignments]
-    arguments = [one.arguments(slot.platform) for one in assignments]
-    # What a stack's learner itself prints goes to the first run's log.
-    with assignments[0].log_path.open("ab") as log, TemporaryFile() as request:
-        if len(runs) == 1 and not stacked:
-            process = _start(["fewframes", *train_arguments(arguments[0])], slot, request, log, log)
-        else:
-            request.write(StackRequest(runs=arguments, frames_on_device=frames_on_device).model_dump_json().encode())
-            request.seek(0)
-            process = _start(["fewframes.launch.stacked"], slot, request, subprocess.PIPE, log)
-    ends = _Ends(process)
-    for index, run in enumerate(runs):
-        run.process, run.exit_status = process, partial(ends.exit_status, index)
-    return runs
+    runs = [(assignment.spec(slot.platform), assignment.log_path.absolute()) for assignment in assignments]
+    order = SlotOrder(runs, stacked or len(runs) > 1, frames_on_device)
+    # What the process itself prints, or a stack's learner, goes to the first run's log.
+    reports = _Reports(order, slot, assignments[0].log_path)
+    return [RunProcess(assignment, index, reports) for index, assignment in enumerate(assignments)]
 
 
-def _start(arguments: list[str], slot: Slot, stdin: IO[bytes], stdout: Any, log: IO[bytes]) -> subprocess.Popen[bytes]:
+class _Reports:
+    """A slot's process, and what it has reported of its runs so far."""
+
+    def __init__(self, order: SlotOrder, slot: Slot, log_path: Path) -> None:
+        self.outcomes: dict[int, RunOutcome] = {}
+        self.warnings: dict[int, list[str]] = defaultdict(list)
+        self._read_bytes, self._log_path = 0, log_path
+        # Not a pipe, which would block the process once it is full while the study waits for it to end.
+        self._file = TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        with log_path.open("ab") as log, TemporaryFile() as order_file:
+            self._log_start = log.tell()
+            pickle.dump(order, order_file)
+            order_file.seek(0)
+            self.process = _start(slot, order_file, self._file, log)
+
+    def read(self) -> None:
+        descriptor = self._file.fileno()
+        unread = os.pread(descriptor, os.fstat(descriptor).st_size - self._read_bytes, self._read_bytes)
+        for line in unread.split(b"\n")[:-1]:  # The last is empty, or not yet whole.
+            self._read_bytes += len(line) + 1
+            report = SlotReport.model_validate(json.loads(line))
+            if report.warning:
+                self.warnings[report.run_index].append(report.warning)
+            if report.outcome:
+                self.outcomes[report.run_index] = report.outcome
+
+    def outcome_of_death(self, exit_status: int) -> RunOutcome:
+        """That of each run of which the process had not reported when it ended."""
+        if exit_status == -signal.SIGKILL:
+            detail = "Killed by SIGKILL, which is also how the system ends a process when memory runs out."
+            return RunOutcome(kind="killed", detail=detail)
+        if exit_status < 0:
+            detail = f"Killed by signal {-exit_status} ({signal.strsignal(-exit_status)})."
+            return RunOutcome(kind="killed", detail=detail)
+        last_line = read_tail(self._log_path, _LOG_TAIL_BYTES, self._log_start).strip().rpartition("\n")[2]
+        return RunOutcome(kind="failed", detail=f"Exit status {exit_status}. {last_line or 'It printed nothing.'}")
+
+
+def _start(slot: Slot, order_file: IO[bytes], reports: IO[bytes], log: IO[bytes]) -> subprocess.Popen[bytes]:
     study_pid = os.getpid()
-    command, variables = python_module(*arguments)
+    command, variables = python_module("fewframes.study.slot_process")
 
     def prepare_child() -> None:
         # Ctrl-C reaches the study alone, which passes it on once. A new session would also escape the user's `nice`.
@@ -99,62 +124,30 @@ def _start(arguments: list[str], slot: Slot, stdin: IO[bytes], stdout: Any, log:
 
     return subprocess.Popen(
         command,
-        stdin=stdin,
-        stdout=stdout,
+        stdin=order_file,
+        stdout=reports,
         stderr=log,
         env=variables | slot.environment,
         preexec_fn=prepare_child,
     )
 
 
-class _Ends:
-    """The exit status of each run of one process. A stack prints them as they come."""
-
-    def __init__(self, process: subprocess.Popen[bytes]) -> None:
-        self._process, self._printed = process, b""
-        if process.stdout:
-            os.set_blocking(process.stdout.fileno(), False)
-
-    def exit_status(self, index: int) -> int | None:
-        own, pipe = self._process.poll(), self._process.stdout
-        if pipe and not pipe.closed:
-            self._printed += pipe.read() or b""
-            if own is not None:
-                pipe.close()
-        reported = re.search(rb"^%d (\d+)\n" % index, self._printed, re.MULTILINE)
-        return int(reported[1]) if reported else own
-
-
 class RunProcess:
     """One run's view of the process that trains it."""
 
-    process: subprocess.Popen[bytes]
-    exit_status: Callable[[], int | None]  # None while the run goes on.
-
-    def __init__(self, assignment: Assignment) -> None:
-        _, self.key, self.run, self._log_path = assignment
+    def __init__(self, assignment: Assignment, index: int, reports: _Reports) -> None:
+        self.key, self.run, self.process = assignment.key, assignment.run, reports.process
         self.started_seconds = time.monotonic()
-        self._status_before = self.run.status()
-        self._log_start = self._log_path.stat().st_size if self._log_path.exists() else 0
+        self._index, self._reports = index, reports
 
-    def new_output(self) -> str:
-        """The end of what this process has printed, without what earlier attempts did."""
-        return read_tail(self._log_path, _LOG_TAIL_BYTES, self._log_start).strip()
+    def outcome(self) -> RunOutcome | None:
+        """None while the run goes on."""
+        exit_status = self.process.poll()  # Asked first, so that all that a dead process reported is read after it.
+        self._reports.read()
+        if reported := self._reports.outcomes.get(self._index):
+            return reported
+        return None if exit_status is None else self._reports.outcome_of_death(exit_status)
 
     def warnings(self) -> list[str]:
-        return re.findall(r"^Warning: .*", self.new_output(), re.MULTILINE)
-
-    def failure_reason(self) -> str:
-        code, status, output = self.exit_status() or 0, self.run.status(), self.new_output()
-        if code == -signal.SIGKILL:
-            return "Killed by SIGKILL, which is also how the system ends a process when memory runs out."
-        if code < 0:
-            return f"Killed by signal {-code} ({signal.strsignal(-code)})."
-        if status and status.reason and status != self._status_before:
-            return status.reason
-        if code == 0:
-            return "Its folder was moved away while it ran."
-        _, refused, message = f"\n{output}".rpartition("\nError: ")
-        if refused:
-            return message
-        return f"Exit status {code}. {output.splitlines()[-1] if output else 'It printed nothing.'}"
+        self._reports.read()
+        return self._reports.warnings[self._index]

@@ -16,6 +16,7 @@ from fewframes.config.wording import format_duration
 from fewframes.host.signals import SAME_KEYPRESS_SECONDS, signals_to_handle
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.holding import HeldFolder
+from fewframes.runs.outcome import RunOutcome
 from fewframes.runs.record import read_run
 from fewframes.runs.study_folder import RunKey, StudyFolder
 from fewframes.study.packing import Packing
@@ -27,12 +28,11 @@ from fewframes.study.stacking import Stacker, can_stack
 
 _POLL_SECONDS = 0.1
 _RECHECK_SECONDS = 1.0
-_REFUSED = 2
 _NOT_RETRIED = "It is not tried again, since that would flatter its agent. It counts at random play's score."
 
 
 @dataclass
-class Outcome:
+class StudyOutcome:
     finished: int
     failures: dict[RunKey, str] = field(default_factory=dict)
     stop_signal: int | None = None
@@ -47,7 +47,7 @@ def caught_signals(numbers: Iterable[int] = ()) -> Iterator[list[int]]:
     """A list that collects those signals, or else the stop signals, as they arrive."""
     received: list[int] = []
     numbers = numbers or signals_to_handle()
-    previous = {one: signal.signal(one, lambda number, _: received.append(number)) for one in numbers}
+    previous = {number: signal.signal(number, lambda arrived, _: received.append(arrived)) for number in numbers}
     try:
         yield received
     finally:
@@ -77,9 +77,9 @@ class Runner:
         self._warnings = set(already_said)
         self._recheck_at_seconds = 0.0
         self._attempts: Counter[RunKey] = Counter()
-        self._outcome = Outcome(finished=len(plan.keys) - len(plan.unfinished))
+        self._outcome = StudyOutcome(finished=len(plan.keys) - len(plan.unfinished))
 
-    def run(self) -> Outcome:
+    def run(self) -> StudyOutcome:
         """Raises RunFailedError if the study's folder leaves its path."""
         with caught_signals() as signals, caught_signals([signal.SIGTSTP]) as pauses:
             try:
@@ -135,7 +135,7 @@ class Runner:
     def _recheck(self) -> None:
         """Tries again the runs that others had, and passes on each of the runs' warnings once."""
         if time.monotonic() >= self._recheck_at_seconds:
-            for warning in [line for one in self._active for line in one.warnings()]:
+            for warning in [line for run in self._active for line in run.warnings()]:
                 if warning not in self._warnings:
                     self._warnings.add(warning)
                     self._say(warning)
@@ -159,7 +159,7 @@ class Runner:
         self._stack_sizes.note_start(claims)
         folder = self._folder
         assignments = [Assignment(all_series[key.series], key, folder.run(key), folder.log_path(key)) for key in claims]
-        verbs = ["resumed" if one.run.config_path.exists() else "started" for one in assignments]
+        verbs = ["resumed" if folder.run(key).config_path.exists() else "started" for key in claims]
         try:
             runs = start_runs(assignments, self._free_slots[0], self._packing.frames_on_device, stacked)
         except OSError as error:
@@ -208,33 +208,39 @@ class Runner:
 
     def _collect(self, stopping: bool = False) -> None:
         gone = [process for process in self._busy_slots if process.poll() is not None]
-        for ended in [one for one in self._active if one.exit_status() is not None]:
-            key, code, record = ended.key, ended.exit_status(), read_run(ended.run)
-            if code == 0 and record.config and record.final:
-                duration = format_duration(time.monotonic() - ended.started_seconds)
-                try:
-                    self._plan.check_finished_run(key, record.config)  # Its folder may have been exchanged.
-                    self._finish(key, f"score {record.final.mean_return:,.1f}, in {duration}")
-                except InputError as error:
-                    self._fail(key, str(error))
-            elif self._plan.has_diverged(key, record):
-                self._fail(key, f"{record.verdict.reason}\n{_NOT_RETRIED}")
-            elif stopping:
-                self._report("stopped", key, _stopping_point(ended))
-            elif code == _REFUSED and _is_live(ended.run):
-                self._leave_to_other(key)
-            elif self._stack_sizes.shrink_after(key, ended.failure_reason()):
-                self._report("retrying", key, f"memory ran out, so its stacks now hold {self._stack_sizes.of(key)}")
+        for ended in list(self._active):
+            if outcome := ended.outcome():
+                self._settle(ended, outcome, stopping)
+                self._active.pop(ended).release()
+        self._free_slots += map(self._busy_slots.pop, gone)
+
+    def _settle(self, ended: RunProcess, outcome: RunOutcome, stopping: bool) -> None:
+        """Counts the run as finished or failed, or queues it again."""
+        key, record = ended.key, read_run(ended.run)
+        if outcome.kind == "finished" and record.config and record.final:
+            duration = format_duration(time.monotonic() - ended.started_seconds)
+            try:
+                self._plan.check_finished_run(key, record.config)  # Its folder may have been exchanged.
+                self._finish(key, f"score {record.final.mean_return:,.1f}, in {duration}")
+            except InputError as error:
+                self._fail(key, str(error))
+        elif self._plan.has_diverged(key, record):
+            self._fail(key, f"{record.verdict.reason}\n{_NOT_RETRIED}")
+        elif stopping:
+            self._report("stopped", key, _stopping_point(ended, outcome))
+        elif outcome.kind == "refused" and _is_live(ended.run):
+            self._leave_to_other(key)
+        elif self._stack_sizes.shrink_after(key, outcome.kind):
+            self._report("retrying", key, f"memory ran out, so its stacks now hold {self._stack_sizes.of(key)}")
+            self._queue.appendleft(key)
+        else:
+            reason = "Its folder was moved away while it ran." if outcome.kind == "finished" else outcome.detail
+            self._attempts[key] += 1
+            if outcome.kind != "refused" and self._attempts[key] <= self._retries:
+                self._report("retrying", key, reason)
                 self._queue.appendleft(key)
             else:
-                self._attempts[key] += 1
-                if code != _REFUSED and self._attempts[key] <= self._retries:
-                    self._report("retrying", key, ended.failure_reason())
-                    self._queue.appendleft(key)
-                else:
-                    self._fail(key, ended.failure_reason())
-            self._active.pop(ended).release()
-        self._free_slots += map(self._busy_slots.pop, gone)
+                self._fail(key, reason)
 
     def _stop(self, signals: list[int]) -> None:
         if self._active:
@@ -270,7 +276,7 @@ def _is_live(run: RunFolder) -> bool:
     return status is not None and status.is_live()
 
 
-def _stopping_point(ended: RunProcess) -> str:
+def _stopping_point(ended: RunProcess, outcome: RunOutcome) -> str:
     status = ended.run.status()
     if ended.run.policy_path.exists():
         saved = "only its evaluation is left"
@@ -278,4 +284,5 @@ def _stopping_point(ended: RunProcess) -> str:
         saved = f"checkpoint at step {status.checkpoint_step:,}"
     else:
         saved = "no checkpoint yet"
-    return f"{saved}. {ended.failure_reason()}" if ended.exit_status() == 1 else saved
+    was_ended_at_once = (ended.process.returncode or 0) < 0
+    return saved if outcome.kind in ("stopped", "finished") or was_ended_at_once else f"{saved}. {outcome.detail}"

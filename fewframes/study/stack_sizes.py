@@ -6,12 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from fewframes.runs.outcome import OutcomeKind
 from fewframes.runs.study_folder import RunKey
-
-# XLA and the libraries under it report these only as text.
-_FAILED_ALLOCATION = re.compile(
-    "RESOURCE_EXHAUSTED|MemoryError|OUT_OF_MEMORY|ALLOC_FAILED|out of memory", re.IGNORECASE
-)
 
 
 class _Start(NamedTuple):
@@ -40,11 +36,11 @@ class StackSizes:
     def note_start(self, keys: Collection[RunKey]) -> None:
         self._starts |= dict.fromkeys(keys, _Start(len(keys), kills_for_memory()))
 
-    def shrink_after(self, key: RunKey, failure_reason: str) -> bool:
+    def shrink_after(self, key: RunKey, kind: OutcomeKind) -> bool:
         """Whether the run failed for want of memory, and now gets a smaller stack."""
         stack_size, kills_before = self._starts[key]
-        was_killed = "killed" in failure_reason.lower() and kills_for_memory() > kills_before
-        if stack_size == 1 or not (was_killed or _FAILED_ALLOCATION.search(failure_reason)):
+        was_killed = kind == "killed" and kills_for_memory() > kills_before
+        if stack_size == 1 or not (was_killed or kind == "out_of_memory"):
             return False
         self._shrunk[key.series] = min(self.of(key), stack_size // 2)
         return True

@@ -11,7 +11,7 @@ from fewframes.host.shortages import check_disk, check_memory, disk_room_bytes
 from fewframes.runs.record import read_run
 from fewframes.study.packing import Packing
 from fewframes.study.plan import Plan
-from fewframes.study.runner import Outcome
+from fewframes.study.runner import StudyOutcome
 from fewframes.study.timing import Speed, study_seconds
 
 
@@ -126,7 +126,7 @@ def need_lines(plan: Plan, machine: Machine, packing: Packing, *, only_shortages
     return lines
 
 
-def closing(plan: Plan, outcome: Outcome) -> str:
+def closing(plan: Plan, outcome: StudyOutcome) -> str:
     lines = [f"{outcome.finished:,} of {counted(len(plan.keys), 'run')} finished."]
     if outcome.failures:
         lines[0] += f" {len(outcome.failures):,} failed:"

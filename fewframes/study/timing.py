@@ -175,16 +175,15 @@ def _measure(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> Gener
     try:
         return (yield from watch_pace(runs, partial(_progress, probe.phase)))
     finally:
-        with runs[0].process as process:  # Which closes its pipe, unless its end has been read already.
-            process.terminate()
-            process.wait()
+        runs[0].process.terminate()
+        runs[0].process.wait()
 
 
 def watch_pace(runs: list[RunProcess], progress: Callable[[Status], int]) -> Generator[None, None, Pace]:
     """The seconds until every run's count has moved, which takes in the compiling, and from then on their mean rate."""
     firsts: list[Status] = []
     startup_seconds = 0.0
-    while not (ended := [run for run in runs if run.exit_status() is not None]):
+    while not (ended := [(run.key, outcome) for run in runs if (outcome := run.outcome())]):
         statuses = [status for run in runs if (status := run.run.status()) and progress(status)]
         if len(statuses) == len(runs):
             if not firsts:
@@ -196,4 +195,5 @@ def watch_pace(runs: list[RunProcess], progress: Callable[[Status], int]) -> Gen
             if all(steps > 0 and seconds >= WATCH_SECONDS for steps, seconds in spans):
                 return Pace(startup_seconds, fmean(steps / seconds for steps, seconds in spans))
         yield
-    raise InputError(f"{ended[0].key.series} could not be measured: {ended[0].failure_reason()}")
+    key, outcome = ended[0]
+    raise InputError(f"{key.series} could not be measured: {outcome.detail}")

@@ -25,8 +25,8 @@ def test_the_optuna_example_prunes_a_trial_and_scores_the_other(tmp_path):
     assert (scores.to_frame().score.tolist(), len(scores.left_out)) == ([complete.value], 1)
 
 
-def test_a_plugins_option_keeps_a_name_that_train_took_later(tmp_path):
+def test_a_plugins_option_named_like_an_argument_of_train_goes_in_set(tmp_path):
     plugin = tmp_path / "plugin.py"
     plugin.write_text('import fewframes\nALGORITHMS = [fewframes.Algorithm("mine", base="dqn", options={"wandb": 1})]')
     with pytest.raises(fewframes.InputError, match="wandb cannot be 'many'"):
-        fewframes.train("mine", "catch", plugins=[plugin], wandb="many", out=tmp_path / "run")
+        fewframes.train("mine", "catch", plugins=[plugin], set={"wandb": "many"}, out=tmp_path / "run")

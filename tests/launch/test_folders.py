@@ -10,7 +10,8 @@ import pytest
 import fewframes
 from fewframes.config.errors import InputError
 from fewframes.launch.display import Display
-from fewframes.launch.resolving import make_request
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import RunSpec
 from fewframes.launch.starting import is_finished, started_run
 from fewframes.runs.checkpoints import saved_steps
 from fewframes.runs.files import write_json, write_rows
@@ -59,7 +60,7 @@ def test_a_suspended_run_pauses_follows_its_folder_and_leaves_a_reused_path_alon
 
 def open_run(path, plugin, **changes):
     """All that `train` does before it starts the run's processes."""
-    request = make_request("mine", "catch", None, path, [plugin], TINY | changes, {"runtime": "embedded"}, None)
+    request = resolve_run(RunSpec("mine", "catch", None, path, [plugin], TINY | changes | {"runtime": "embedded"}))
     assert not is_finished(request)
     with started_run(request, Display(request.settings, quiet=True)):
         return request.folder

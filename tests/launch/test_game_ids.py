@@ -4,12 +4,13 @@ import pytest
 
 import fewframes
 from fewframes.config.errors import InputError
-from fewframes.launch.resolving import make_request
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import RunSpec
 from fewframes.study.file import load_study
 
 
 def sticky(game, folder, regime=None, **overrides):
-    request = make_request("dqn", game, regime, folder, (), overrides, {"runtime": "embedded"}, None)
+    request = resolve_run(RunSpec("dqn", game, regime, folder, (), overrides | {"runtime": "embedded"}))
     assert (request.settings.game, request.notices, request.warnings) == ("pong", [], [])
     return request.settings.sticky_actions
 

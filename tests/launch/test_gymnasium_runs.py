@@ -14,7 +14,8 @@ import fewframes
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
-from fewframes.launch.resolving import make_request
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import RunSpec
 from fewframes.runs import checkpoints
 from fewframes.runs.arrays import arrays_sha256, load_arrays
 from fewframes.runs.files import write_json
@@ -42,7 +43,7 @@ LEARNS_BEACON = {
 
 
 def request(game, algorithm="dqn", regime=None, plugins=(), **changes):
-    return make_request(algorithm, game, regime, None, plugins, changes, {}, None)
+    return resolve_run(RunSpec(algorithm, game, regime, None, plugins, changes))
 
 
 @pytest.mark.parametrize(

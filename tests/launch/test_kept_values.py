@@ -7,8 +7,9 @@ import pytest
 import fewframes
 from fewframes.config.errors import InputError
 from fewframes.launch.display import Display
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import RunSpec
 from fewframes.launch.starting import is_finished, started_run
-from fewframes.launch.training import request_for
 from fewframes.runs import checkpoints
 from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
@@ -24,9 +25,7 @@ def stored(path, kind="stopped-embedded", **changes):
 
 def request(folder, out=..., **given):
     settings = folder.settings()
-    return request_for(
-        settings.algorithm, settings.game, None, folder.path if out is ... else out, [], given, None, None
-    )
+    return resolve_run(RunSpec(settings.algorithm, settings.game, None, folder.path if out is ... else out, [], given))
 
 
 def test_the_bare_command_keeps_every_value_but_those_of_one_start(tmp_path):
@@ -86,7 +85,7 @@ def test_a_finished_score_never_stands_in_silence_for_other_settings(tmp_path, m
 
 def test_an_ale_id_names_its_sticky_actions_except_to_a_run_that_is_older_than_that(tmp_path):
     def asked(folder, game):
-        return request_for(folder.settings().algorithm, game, None, folder.path, [], {}, None, None)
+        return resolve_run(RunSpec(folder.settings().algorithm, game, None, folder.path, [], {}))
 
     older = stored(tmp_path / "older", game="pong", sticky_actions=False)
     assert asked(older, "ALE/Pong-v5").kept["sticky_actions"] == (False, True)

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 import fewframes
+from fewframes.config.errors import InputError
 from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.launch.records import differences_from_first_start
-from fewframes.launch.training import request_for
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import RunSpec
 from fewframes.runs.files import write_json, write_rows
 from fewframes.runs.folder import RunFolder
 from tests.support import cli, contents
@@ -73,11 +75,12 @@ def test_another_processor_generation_is_named_only_if_the_run_recorded_one():
     assert "processor_generation was 'cpu family 0'" in differences_from_first_start(newer, newer.settings, "cpu")
 
 
-def test_a_variant_may_be_a_number_as_in_the_first_release(tmp_path):
+def test_a_stored_variant_may_be_a_number_but_a_new_one_is_text(tmp_path):
     folder = RunFolder(shutil.copytree(VERSION_1 / "finished", tmp_path / "run"))
     write_json(folder.config_path, folder.config() | {"variant": 3})
     assert folder.run_config().label == "3"
-    assert request_for("dqn", "catch", None, tmp_path / "new", [], {}, 0.5, None).config.label == "0.5"
+    with pytest.raises(InputError, match="variant"):
+        resolve_run(RunSpec("dqn", "catch", out=tmp_path / "new", variant=0.5))
 
 
 def test_a_setting_that_stored_runs_lack_says_what_they_had_in_effect():

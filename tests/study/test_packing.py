@@ -145,27 +145,20 @@ def test_a_cpu_can_be_made_to_plan_as_an_accelerator_would(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("reason", "kills", "size"),
-    [
-        ("XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes.", 0, 4),
-        ("MemoryError: Unable to allocate 9 GiB", 0, 4),
-        ("The stack's learner was killed or crashed.", 1, 4),
-        ("The stack's learner was killed or crashed.", 0, 16),
-        ("ValueError: a bug in the world", 1, 16),
-    ],
+    ("kind", "kills", "size"), [("out_of_memory", 0, 4), ("killed", 1, 4), ("killed", 0, 16), ("failed", 1, 16)]
 )
-def test_only_a_want_of_memory_halves_a_series_stacks_and_once_for_each_stack(reason, kills, size, monkeypatch):
+def test_only_a_want_of_memory_halves_a_series_stacks_and_once_for_each_stack(kind, kills, size, monkeypatch):
     sizes, keys = StackSizes(16), seeds(9)
     monkeypatch.setattr("fewframes.study.stack_sizes.kills_for_memory", iter([5, *[5 + kills] * 9]).__next__)
     sizes.note_start(keys)
-    assert {sizes.shrink_after(key, reason) for key in keys} == {size < 16}
+    assert {sizes.shrink_after(key, kind) for key in keys} == {size < 16}
     assert (sizes.of(keys[0]), sizes.of(RunKey("c51", "pong", 0))) == (size, 16)
 
 
 def test_a_run_that_finds_no_memory_by_itself_has_failed():
     sizes = StackSizes(16)
     sizes.note_start(seeds(1))
-    assert not sizes.shrink_after(seeds(1)[0], "RESOURCE_EXHAUSTED")
+    assert not sizes.shrink_after(seeds(1)[0], "out_of_memory")
 
 
 def test_a_dry_run_shows_the_choice_with_hours_and_memory_and_a_refusal_writes_nothing(tmp_path):

@@ -1,4 +1,4 @@
-"""Real studies, of real `train` processes on real games."""
+"""Real studies, of real processes on real games."""
 
 import json
 import os
@@ -118,12 +118,12 @@ def test_a_study_gives_the_same_bits_as_train(tmp_path):
     assert in_study.config()["variant"] == "three"
 
 
-# Ends every `train` process that loads it, as the system does when memory runs out.
+# Ends every slot's process that loads it, as the system does when memory runs out.
 DOOMED = """\
 import os, sys
 from fewframes import Algorithm
 ALGORITHMS = [Algorithm("doomed", base="dqn")]
-if "train" in sys.argv:
+if "slot_process" in sys.argv[0]:
     os.kill(os.getpid(), 9)
 """
 
@@ -149,7 +149,7 @@ def test_failed_runs_stop_no_other_and_are_listed_with_their_reasons(tmp_path):
 
 def test_a_plugin_that_is_edited_during_the_study_is_not_run(tmp_path):
     (tmp_path / "edited.py").write_text(
-        DOOMED.replace('if "train" in sys.argv:', 'open(__file__, "a").write("#")\nif 0:')
+        DOOMED.replace('if "slot_process" in sys.argv[0]:', 'open(__file__, "a").write("#")\nif 0:')
     )
     done = cli("study", write_study(tmp_path, ["doomed"], rest='plugins = ["edited.py"]'), "--out", tmp_path / "out")
     assert done.returncode == 1

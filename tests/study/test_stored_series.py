@@ -8,6 +8,7 @@ import fewframes
 from fewframes.config.errors import InputError
 from fewframes.config.resolve import resolve
 from fewframes.launch.display import Display
+from fewframes.launch.resolving import resolve_run
 from fewframes.launch.starting import is_finished, started_run
 from fewframes.runs.files import write_json
 from fewframes.runs.study_folder import RunKey
@@ -21,7 +22,7 @@ PLUGIN = 'from fewframes import Algorithm\nALGORITHMS = [Algorithm("mine", base=
 def request_of(plan, key):
     """What the run's own process will make of the study's arguments."""
     series, folder = plan.study.series[key.series], plan.folder
-    return Assignment(series, key, folder.run(key), folder.log_path(key)).arguments("cpu").request()
+    return resolve_run(Assignment(series, key, folder.run(key), folder.log_path(key)).spec("cpu"))
 
 
 def test_a_run_that_resumes_keeps_what_cannot_change_its_score_and_a_new_seed_follows_the_file(tmp_path):
@@ -120,7 +121,16 @@ def test_each_remedy_for_an_edited_plugin_works(tmp_path):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"file": {"algorithms": ["dqn"]}}, {"file": None}, {"out": 3}, {"shard": (1, 2)}, {"wandb": True}, {"jobs": [2]}],
+    [
+        {"file": {"algorithms": ["dqn"]}},
+        {"file": None},
+        {"out": 3},
+        {"shard": (1, 2)},
+        {"wandb": True},
+        {"jobs": [2]},
+        {"jobs": 0},
+        {"retries": -1},
+    ],
 )
 def test_run_study_refuses_a_wrong_type(tmp_path, wrong):
     with pytest.raises(InputError):

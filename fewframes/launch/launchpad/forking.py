@@ -12,12 +12,12 @@ from typing import Any
 from unittest import mock
 
 import launchpad as lp
-import numpy as np
 from launchpad.launch.local_multi_processing.commands import Command
 from launchpad.launch.run_locally import run_locally
 
 from fewframes.host.loopback import free_port
 from fewframes.host.own_python import python_module
+from fewframes.launch.supervision.forking import fork
 from fewframes.launch.supervision.job import Job
 
 _ENTRY_MODULE = "launchpad.nodes.python.process_entry"
@@ -39,24 +39,18 @@ def launch_forked(program: lp.Program, resources: dict[str, Any], job: Job) -> d
 
 
 def _fork_all(job: Job, commands: Sequence[Command]) -> dict[str, ForkProcess]:
-    processes: dict[str, ForkProcess] = {}
-    for command in commands:
-        label = command.title.split("/")[0]
-        processes[label] = ForkProcess(target=_run, args=(command, job.folder.logs / f"{label}.log", job.scratch))
-        processes[label].start()
-    return processes
+    by_label = {command.title.split("/")[0]: command for command in commands}
+    return {
+        label: fork(partial(_run, command, job.scratch), job.log_path(label)) for label, command in by_label.items()
+    }
 
 
-def _run(command: Command, log_path: Path, scratch: Path) -> None:
-    with log_path.open("wb") as log:
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(log.fileno(), stream.fileno())
+def _run(command: Command, scratch: Path) -> None:
     _, *arguments = command.command_as_list
     os.chdir(scratch)  # Launchpad's entry script puts its working folder on the import path. A Worker goes back.
     # As for a learner on an accelerator. JAX read the launcher's variables when it was imported.
     if any(os.environ.get(name) != value for name, value in command.env_overrides.items()):
         new_python, variables = python_module(_ENTRY_MODULE, *arguments[1:])
         os.execve(new_python[0], new_python, variables | command.env_overrides)
-    np.random.seed()  # Or an environment that draws from it would be the same in every actor and the evaluator.
     sys.argv = arguments
     runpy.run_path(arguments[0], run_name="__main__")

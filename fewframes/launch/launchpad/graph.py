@@ -1,7 +1,6 @@
 """The Launchpad program's nodes and their wiring. None offers Courier RPC, whose decoder runs what a message names."""
 
 import os
-import time
 from functools import partial
 from typing import NoReturn
 
@@ -16,12 +15,11 @@ from fewframes.launch.launchpad.forking import launch_forked
 from fewframes.launch.launchpad.replay import make_checkpointer, make_tables
 from fewframes.launch.launchpad.worker import Worker
 from fewframes.launch.monitor import Activity
+from fewframes.launch.supervision.forking import report_exits
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.node import run_node
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
 from fewframes.reverb_tables.table import start_local_server
-
-_POLL_SECONDS = 0.1
 
 
 class _ReplayNode(lp.ReverbNode):
@@ -53,16 +51,10 @@ def make_program(job: Job) -> lp.Program:
     return program
 
 
-def launch(job: Job, shared: SharedState, node: NodeState) -> NoReturn:
-    """Starts the nodes and reports how each one ends. Judging that, and ending them all, is the supervisor's job."""
+def launch(job: Job, shared: SharedState, node: NodeState) -> None:
     flags.FLAGS(["fewframes", "--lp_termination_notice_secs=-1"])
     # This process's environment holds JAX to the CPU, and every node but the learner inherits that.
     learner = PythonProcess(env={"JAX_PLATFORMS": JAX_PLATFORM[job.platform]})
     processes = launch_forked(make_program(job), {"learner": learner}, job)
     node.activity = Activity.WORKING
-    while True:
-        for name, process in processes.items():
-            shared.nodes[name].pid = process.pid
-            if (code := process.exitcode) is not None:
-                shared.nodes[name].exit_code, shared.nodes[name].exited = code, True
-        time.sleep(_POLL_SECONDS)
+    report_exits([(process, shared.nodes[name]) for name, process in processes.items()])

@@ -4,12 +4,12 @@ from collections.abc import Hashable
 
 from fewframes.config.catalog import UserCode
 from fewframes.config.env_spec import EnvSpec
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.settings import Settings
 
 
 def program_key(settings: Settings, spec: EnvSpec, code: UserCode) -> Hashable:
     """Equal for runs whose agents compute the same function, unless a plugin's code reads the game or the seed."""
     shared = repr(sorted(settings.series_settings().items()))
-    from_game = is_gymnasium_id(settings.game), settings.curl_weight_on_game
+    from_game = game_family(settings.game).uses_gymnasium, settings.curl_weight_on_game
     return shared, spec, from_game, code.algorithm_plugins

@@ -49,8 +49,10 @@ class Health:
         self._job, self._shared = job, shared
         self._timeout_seconds = job.settings.stall_timeout_seconds
         self._watches = {name: _NodeWatch() for name in shared.nodes}
-        self._trainers = ["learner", *job.actor_names] if job.uses_launchpad else ["embedded"]
-        self._scorer = "evaluator" if job.uses_launchpad else "embedded"
+        self._trainers = [node.name for node in job.nodes if node.acts or node.learns]
+        [self._learner] = [node.name for node in job.nodes if node.learns]
+        [self._scorer] = [node.name for node in job.nodes if node.scores]
+        self._scores_apart = self._scorer not in self._trainers
 
     def observe(self, elapsed_seconds: float) -> None:
         for name, node in self._shared.nodes.items():
@@ -60,7 +62,8 @@ class Health:
             is_silent = watch.heartbeat.seconds > _USUAL_SILENCE_SECONDS
             watch.life.observe(_processor_seconds(node) if is_silent else node.heartbeats, elapsed_seconds)
             # Waiting for the next snapshot is no lack of progress until training has ended.
-            rightly_idle = name == "evaluator" and node.activity == Activity.WAITING and not self._trained()
+            only_scores = name == self._scorer and self._scores_apart
+            rightly_idle = only_scores and node.activity == Activity.WAITING and not self._trained()
             watch.work.observe((node.ticks, node.activity), 0.0 if rightly_idle else elapsed_seconds)
 
     def silent_seconds(self, name: str) -> float:
@@ -69,6 +72,12 @@ class Health:
     def seconds_without_progress(self) -> float:
         names = [self._scorer] if self._trained() else self._trainers
         return min(self._watches[name].work.seconds for name in names)
+
+    def has_done_its_work(self) -> bool:
+        return self.has_learned() and self._done(self._scorer)
+
+    def has_learned(self) -> bool:
+        return self._done(self._learner)
 
     def fault(self) -> Fault | None:
         return self._death() or self._freeze() or self._stall()
@@ -101,7 +110,7 @@ class Health:
 
     def _stall(self) -> Fault | None:
         trainers = [name for name in self._trainers if not self._done(name)]
-        if trainers and self._job.uses_launchpad and self._stalled(trainers):
+        if trainers and self._scores_apart and self._stalled(trainers):
             return self._blocked_side(trainers)
         if not self._done(self._scorer) and self._stalled([self._scorer]):
             name, seconds = self._scorer, self._watches[self._scorer].work.seconds
@@ -117,10 +126,11 @@ class Health:
 
     def _blocked_side(self, trainers: list[str]) -> Fault:
         busy = [name for name in trainers if self._shared.nodes[name].activity != Activity.WAITING]
-        if busy and "learner" not in busy:
+        if busy and self._learner not in busy:
             node, side = busy[0], f"The learner is waiting for {' and '.join(busy)}"
         else:
-            node, side = "learner", f"The actors are waiting for the learner, which is {self._activity('learner')}"
+            node = self._learner
+            side = f"The actors are waiting for the learner, which is {self._activity(node)}"
         return Fault(node, f"The run stalled for {self.seconds_without_progress():.0f} s. {side}. {self._counts()}")
 
     def _activity(self, name: str) -> str:

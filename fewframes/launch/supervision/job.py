@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from fewframes.config.catalog import UserCode
 from fewframes.config.env_spec import EnvSpec
 from fewframes.config.settings import Settings
+from fewframes.launch.runtimes import RUNTIMES, STACKED, Node, Runtime
 from fewframes.launch.supervision.scratch import SharedFile
 from fewframes.runs import checkpoints
 from fewframes.runs.folder import RunFolder
@@ -28,6 +29,7 @@ class Job(BaseModel):
     machine_changes: str = ""  # How this machine differs from that of the first start.
     supervisor_pid: int
     stacked: bool = False
+    frames_on_device: bool = False  # In a stack. A run that is alone decides that for itself.
 
     @classmethod
     def load(cls, scratch: str | Path) -> "Job":
@@ -67,24 +69,26 @@ class Job(BaseModel):
         return self.start_step == self.settings.steps
 
     @property
-    def uses_launchpad(self) -> bool:
-        return self.settings.runtime == "launchpad" and not self.only_scoring_is_left
-
-    @property
     def private_network(self) -> bool:
         return self.settings.isolate != "off"
 
     @property
+    def runtime(self) -> Runtime:
+        if self.stacked:
+            return STACKED
+        return RUNTIMES["embedded" if self.only_scoring_is_left else self.settings.runtime]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return self.runtime.nodes(self.settings)
+
+    @property
     def actor_names(self) -> list[str]:
-        return [f"actor-{index}" for index in range(self.settings.actors)]
+        return [node.name for node in self.nodes if node.acts]
 
     @property
     def shared_file_names(self) -> list[str]:
-        return ["state", "params", "episodes", "traces", *self.actor_names] if self.uses_launchpad else ["state"]
+        return ["state", *self.runtime.shared_file_names(self.settings)]
 
-    @property
-    def node_names(self) -> list[str]:
-        """The nodes, beginning with the one that the supervisor starts."""
-        return (
-            ["launcher", "replay", "learner", "evaluator", *self.actor_names] if self.uses_launchpad else ["embedded"]
-        )
+    def log_path(self, node_name: str) -> Path:
+        return self.folder.logs / f"{node_name}.log"

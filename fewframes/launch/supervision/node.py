@@ -18,9 +18,6 @@ from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.shared_state import NodeState, SharedState
 from fewframes.runs.status import is_suspended
 
-_HEARTBEAT_SECONDS = 0.1
-_STACKED_HEARTBEAT_SECONDS = 0.4  # Each interrupts an emulator, and a stack has many.
-
 
 class NodeMonitor(Monitor):
     def __init__(self, shared: SharedState, node: NodeState) -> None:
@@ -47,7 +44,7 @@ class NodeMonitor(Monitor):
 
 def run_node(job: Job, name: str, parent_pid: int, work: Callable[[Job, SharedState, NodeState], None]) -> NoReturn:
     die_with_parent(parent_pid)
-    if name == job.node_names[0] and not job.stacked:
+    if name == job.nodes[0].name and job.runtime.first_process_is_a_node:
         os.setpgrp()  # So that one signal ends them all. A new session would also escape the user's `nice`.
     shared = SharedState(job)
     node = shared.nodes[name]
@@ -85,5 +82,5 @@ def _beat(job: Job, shared: SharedState, node: NodeState, parent_pid: int) -> No
             for number in signal.sigpending() & set(STOP_SIGNALS):
                 if signal.getsignal(number) != signal.SIG_IGN:  # As SIGHUP is under nohup.
                     shared.counts.stop_signal = number
-        time.sleep(_STACKED_HEARTBEAT_SECONDS if job.stacked else _HEARTBEAT_SECONDS)
+        time.sleep(job.runtime.heartbeat_seconds)
     os._exit(1)

@@ -58,6 +58,10 @@ class NodeState(ctypes.Structure):
         while self.paused:
             time.sleep(_PAUSED_POLL_SECONDS)
 
+    def set_exit(self, code: int) -> None:
+        self.exit_code = code
+        self.exited = True
+
     @property
     def failure(self) -> Failure | None:
         """The exception that ended the node, if one did."""
@@ -73,9 +77,9 @@ class NodeState(ctypes.Structure):
 
 class SharedState:
     def __init__(self, job: Job, *, create: bool = False) -> None:
-        self._file, names = job.shared_files["state"], job.node_names
+        self._file, names = job.shared_files["state"], [node.name for node in job.nodes]
         actions_offset = ctypes.sizeof(Counts) + len(names) * ctypes.sizeof(NodeState)
-        actions_type = c_int64 * (job.spec.num_actions if job.uses_launchpad else 0)
+        actions_type = c_int64 * job.spec.num_actions
         if create:
             self._file.write_at(0, bytes(actions_offset + ctypes.sizeof(actions_type)))
         memory = self._file.map()

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.failure import failure_of
 from fewframes.launch.supervision.health import Fault, Health
 from fewframes.launch.supervision.job import Job
@@ -38,6 +37,11 @@ class Ending:
     log_tail: str = ""
     folder_is_lost: bool = False
 
+    @property
+    def outcome(self) -> RunOutcome:
+        assert self.status.outcome
+        return self.status.outcome
+
 
 class RunWatch:
     def __init__(self, job: Job, held: HeldRun, on_status: Callable[[Status], None], warnings: list[str]) -> None:
@@ -50,7 +54,7 @@ class RunWatch:
         self._health = Health(job, self._shared)
         self._progress = Progress(job, self._shared, self._health, job.folder.status())
         self._fault: Fault | None = None
-        self._has_ended = False
+        self.has_ended = False
 
     @property
     def inherited_descriptors(self) -> list[int]:
@@ -60,16 +64,18 @@ class RunWatch:
         """Writes the first status, which `poll` then renews that often, and makes way for the new logs."""
         self._status_seconds, self._polled_seconds = status_seconds, time.monotonic()
         self._next_status_seconds = self._polled_seconds + status_seconds
-        self._report(self._progress.status())
-        logs = self.job.folder.logs
-        logs.mkdir(exist_ok=True)
-        for name in self.job.node_names:
-            with suppress(FileNotFoundError):
-                (logs / f"{name}.log").replace(logs / f"{name}.previous.log")
+        try:
+            self._report(self._progress.status())
+            self.job.folder.logs.mkdir(exist_ok=True)
+            for path in (self.job.log_path(node.name) for node in self.job.nodes):
+                with suppress(FileNotFoundError):
+                    path.replace(path.with_suffix(".previous.log"))
+        except OSError as error:
+            self.fail(error)
 
     def poll(self, stop: StopRequest) -> bool:
         """Whether the run is over, well or badly, so that its processes may be ended."""
-        if self._has_ended:
+        if self.has_ended:
             return True
         counts, now = self._shared.counts, time.monotonic()
         counts.stop_signal = counts.stop_signal or stop.signal_number
@@ -77,31 +83,28 @@ class RunWatch:
         self._health.observe(min(gap_seconds, _LONGEST_COUNTED_GAP_SECONDS))
         was_paused, status_is_due = any(node.paused for node in self.nodes), now >= self._next_status_seconds
         if self._is_over() or ((was_paused or status_is_due) and self.held.why_folder_is_gone()):
-            self._has_ended = True
+            self.has_ended = True
         elif was_paused:
             self._progress.leave_out(gap_seconds)
             for node in self.nodes:
                 node.paused = False
         elif fault := self._health.fault():
-            self._fault, self._has_ended = fault, True
+            self._fault, self.has_ended = fault, True
         elif status_is_due:
             self._next_status_seconds = now + self._status_seconds
             try:
                 self._report(self._progress.status())
             except (OSError, ValueError) as error:  # The second is a damaged row.
                 self.fail(error)
-        return self._has_ended
+        return self.has_ended
 
     def fail(self, error: Exception) -> None:
-        self._fault, self._has_ended = Fault("supervisor", failure_of(error, self.job).description), True
+        self._fault, self.has_ended = Fault("supervisor", failure_of(error, self.job).description), True
 
     def _is_over(self) -> bool:
-        job, counts = self.job, self._shared.counts
-        done = {name for name, node in self._shared.nodes.items() if node.activity == Activity.DONE}
-        if "embedded" in done or {"learner", "evaluator"} <= done:
-            return True
-        nothing_to_save = counts.steps == (job.start_step or 0) or "learner" in done
-        return bool(counts.stop_signal) and nothing_to_save
+        counts = self._shared.counts
+        nothing_to_save = counts.steps == (self.job.start_step or 0) or self._health.has_learned()
+        return self._health.has_done_its_work() or (bool(counts.stop_signal) and nothing_to_save)
 
     def conclude(self, stop: StopRequest) -> Ending:
         """Writes the last status, once the run's processes are gone."""
@@ -160,6 +163,6 @@ class RunWatch:
         self._on_status(status)
 
     def _log_tail(self, node: str) -> str:
-        path = self.job.folder.logs / f"{node}.log"
+        path = self.job.log_path(node)
         lines = read_tail(path, 16_384).splitlines()[-_LOG_LINES_SHOWN:]
         return "\n".join([f"The end of {path}:", *(f"  {line}" for line in lines)]) if lines else ""

@@ -3,9 +3,9 @@ import pytest
 from fewframes.launch.monitor import Activity
 from fewframes.launch.supervision.health import PATIENCE, Health
 from fewframes.launch.supervision.job import Job
-from fewframes.launch.supervision.process_environment import environment_for
 from fewframes.launch.supervision.scratch import shared_file
 from fewframes.launch.supervision.shared_state import SharedState
+from fewframes.launch.supervision.supervisor import environment_for
 from tests.support import CATCH_SPEC, tiny
 
 
