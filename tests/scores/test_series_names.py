@@ -6,8 +6,10 @@ import io
 import pytest
 
 from fewframes.dashboard.follow import open_watcher
+from fewframes.runs.study_folder import RunKey, StudyFolder
 from fewframes.scores.curves_file import curves_csv
 from fewframes.scores.lookup import series_called
+from fewframes.scores.names import name_study_runs
 from tests.scores.support import read, read_text, returns_of, write_run
 
 SWEPT = "c51+learning_rate=0.001"
@@ -41,6 +43,17 @@ def test_the_folder_the_dashboard_and_every_export_have_one_name(study, scores, 
     exported = read_text(tmp_path, scores.to_frame().to_csv(index=False))
     assert returns_of(exported) == returns_of(scores)
     assert {"dqn", SWEPT} <= {series.label for series in exported.series}
+
+
+def test_a_run_that_has_not_begun_goes_with_a_series_of_its_folder(study):
+    begun = [RunKey("dueling", "pong", 1), RunKey("dueling", "pong", 0), RunKey("dqn@4000", "pong", 0)]
+    waiting = [RunKey("dueling", "boxing", 0), RunKey("rainbow", "pong", 0)]
+    configs = {key: StudyFolder(study).run(key).run_config() for key in begun} | dict.fromkeys(waiting)
+    names = name_study_runs(configs, releases={begun[2]: "ale-py 1"})
+    assert list(names.by_run.values()) == [
+        "dueling (n_step=3)", "dueling (n_step=10)", "dqn@4000 (ale-py 1)", "dueling (n_step=3)", "rainbow",
+    ]  # fmt: skip
+    assert names.mixed_folders == ["dueling"]
 
 
 @pytest.mark.parametrize(

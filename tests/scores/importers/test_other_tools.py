@@ -99,6 +99,11 @@ def test_monitor_files_are_training_returns_and_a_folder_is_one_run(tmp_path):
     assert "run 4" in scores.left_out[0][0]
 
 
+def test_a_monitor_files_budget_is_unknown_whatever_its_folder_is_called(tmp_path):
+    (series,) = read_text(tmp_path, monitor((7, 1)), "dqn_100k/0.monitor.csv").series
+    assert series.budget_steps is None
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
