@@ -28,7 +28,7 @@ from fewframes.study.packing import Packing
 from fewframes.study.process import Assignment, RunProcess, start_runs
 from fewframes.study.series import Series, resolve_series
 from fewframes.study.slots import make_slots
-from fewframes.study.timing import Probe, start_probe
+from fewframes.study.timing import SpeedProbe, start_probe
 
 _SPEC, _WATCH_SECONDS = builtin_spec(GAME, 6), 6.5
 
@@ -56,7 +56,7 @@ def _total_rate(runs: list[RunProcess]) -> float:
 def idle_stack(machine: Machine, size: int) -> None:
     packing = Packing(make_slots(machine, 1, stacked=True), size)
     with tempfile.TemporaryDirectory() as path:
-        runs = start_probe(Probe(idle_series(), GAME, "training"), packing, packing.slots[0], Path(path, "stack"))
+        runs = start_probe(SpeedProbe(idle_series(), GAME, "training"), packing, packing.slots[0], Path(path, "stack"))
         with _ending(runs) as supervisor:
             processes = [supervisor, *supervisor.children(recursive=True)]
             learner = max(processes, key=psutil.Process.num_threads)

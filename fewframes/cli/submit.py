@@ -50,7 +50,7 @@ def command(
     require_locks(plan.folder.path)
     for line in plan.check_environments():
         print(line)
-    request = slurm.Request(tasks, max_running, jobs, parse_stack(stack), gpus, retries, sbatch_arguments or [])
+    request = slurm.SlurmRequest(tasks, max_running, jobs, parse_stack(stack), gpus, retries, sbatch_arguments or [])
     submission = slurm.prepare(plan, request)
     if dry_run:
         print(f"{summary.headline(plan)}\n\n{shlex.join(submission.command)}\n\n{submission.script}", end="")

@@ -107,8 +107,8 @@ def conclusion(findings: Findings) -> str:
     if findings.limit:
         lines.append(f"The limit here is {_ADVICE[findings.limit]}.")
     if findings.table1_hours is not None:
-        usual = next(one for one in findings.stacks if one.size == findings.table1_stack_size)
-        best = max(findings.stacks, key=lambda one: one.steps_per_second)
+        usual = next(stack for stack in findings.stacks if stack.size == findings.table1_stack_size)
+        best = max(findings.stacks, key=lambda stack: stack.steps_per_second)
         if best.steps_per_second > _WORTH_MENTIONING * usual.steps_per_second:
             lines.append(f"--stack {best.size} trained faster than the default, which is {usual.size} here.")
         lines.append(f"`fewframes study table1` would take about {findings.table1_hours:,.1f} hours.")

@@ -22,7 +22,7 @@ from fewframes.study.file import load_study
 from fewframes.study.packing import STACKED_RUNS_PER_CORE, Packing, pack
 from fewframes.study.plan import Shard, make_plan
 from fewframes.study.series import Series, resolve_series
-from fewframes.study.timing import Pace, Probe, Speed, measure_paces, study_seconds, typical_probes
+from fewframes.study.timing import Pace, Speed, SpeedProbe, measure_paces, study_seconds, typical_probes
 
 GAME = "pong"
 _EMULATOR_SECONDS = 3.0
@@ -50,7 +50,7 @@ def emulator_rate(cores: int) -> float:
     """The steps a second of one bare emulator on each core."""
     with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
         seconds = pool.map(emulator_step_seconds, [resolve("dqn", GAME)] * cores, [_EMULATOR_SECONDS] * cores)
-        return sum(1 / one for one in seconds)
+        return sum(1 / step_seconds for step_seconds in seconds)
 
 
 def find_limit(emulators: float, feeding: float, training: float) -> Limit:
@@ -74,7 +74,7 @@ class Timings:
     def check_feeding(self) -> str:
         series, size = idle_series(), min(STACKED_RUNS_PER_CORE * self._machine.cores, MAX_STACK)
         packing = self._largest_stack([series], [RunKey("idle", GAME, seed) for seed in range(size)], size)
-        rate = self._paces({"idle": Probe(series, GAME, "training")}, packing)["idle"].steps_per_second
+        rate = self._paces({"idle": SpeedProbe(series, GAME, "training")}, packing)["idle"].steps_per_second
         self._findings.feeding_steps_per_second = total = round(rate * packing.stack_size, 1)
         return f"{total:,.0f} steps a second reach a device that computes nothing, in a stack of {packing.stack_size}."
 
@@ -94,27 +94,27 @@ class Timings:
             rates.append((packing, self._paces({"scalar": probe}, packing)["scalar"].steps_per_second))
         findings.stacks = [
             StackRate(
-                size=one.stack_size,
-                runs_at_a_time=one.runs_at_a_time,
-                steps_per_second=round(rate * one.runs_at_a_time, 1),
+                size=packing.stack_size,
+                runs_at_a_time=packing.runs_at_a_time,
+                steps_per_second=round(rate * packing.runs_at_a_time, 1),
             )
-            for one, rate in sorted(rates, key=lambda pair: pair[0].stack_size)
+            for packing, rate in sorted(rates, key=lambda pair: pair[0].stack_size)
         ]
 
         startup_seconds = fmean(pace.startup_seconds for pace in paces.values())
         speeds = {
-            one.name: Speed(
-                startup_seconds, paces[one.settings.head].steps_per_second, paces["playing"].steps_per_second
+            series.name: Speed(
+                startup_seconds, paces[series.settings.head].steps_per_second, paces["playing"].steps_per_second
             )
-            for one in all_series
+            for series in all_series
         }
         with TemporaryDirectory() as empty:
             seconds = study_seconds(make_plan(study, Path(empty), Shard()), speeds, usual)
         findings.table1_stack_size, findings.table1_hours = usual.stack_size, round(seconds / 3600, 1)
         if findings.emulator_steps_per_second and findings.feeding_steps_per_second:
-            best = max(one.steps_per_second for one in findings.stacks)
+            best = max(stack.steps_per_second for stack in findings.stacks)
             findings.limit = find_limit(findings.emulator_steps_per_second, findings.feeding_steps_per_second, best)
-        by_size = (f"{one.steps_per_second:,.0f} with --stack {one.size}" for one in findings.stacks)
+        by_size = (f"{stack.steps_per_second:,.0f} with --stack {stack.size}" for stack in findings.stacks)
         return f"Dueling's steps a second: {', '.join(by_size)}."
 
     def _largest_stack(self, series: list[Series], keys: list[RunKey], most: int) -> Packing:
@@ -123,7 +123,7 @@ class Timings:
                 return pack(self._machine, series, keys, None, size)
         raise CheckFailedError("Not even a stack of two runs fits.", "Free some memory, or use a larger machine.")
 
-    def _paces(self, probes: dict[str, Probe], packing: Packing) -> dict[str, Pace]:
+    def _paces(self, probes: dict[str, SpeedProbe], packing: Packing) -> dict[str, Pace]:
         try:
             return measure_paces(probes, packing)
         except InputError as error:

@@ -9,4 +9,4 @@ SAME_KEYPRESS_SECONDS = 1.0
 
 def signals_to_handle() -> list[signal.Signals]:
     """The stop signals, less a hang-up that `nohup` said to ignore."""
-    return [one for one in STOP_SIGNALS if one.name != "SIGHUP" or signal.getsignal(one) != signal.SIG_IGN]
+    return [number for number in STOP_SIGNALS if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]

@@ -6,6 +6,7 @@ from typing import Any
 
 from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
 from fewframes.config.errors import InputError
+from fewframes.config.families.q_learning import Q_LEARNING
 from fewframes.config.settings import Settings
 from fewframes.config.wording import listed
 from fewframes.environments import implied_settings
@@ -16,9 +17,9 @@ from fewframes.runs.continuation import kept_checkpoint
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.kept_values import is_of_0_1, with_named_values
 from fewframes.runs.opening import OtherRunError, check_same_run, holds_run
-from fewframes.runs.plugin_copies import describe_copies
+from fewframes.runs.plugin_copies import named_plugins
 from fewframes.runs.record import read_run
-from fewframes.runs.run_config import RunConfig, are_among, describe_plugins
+from fewframes.runs.run_config import RunConfig
 
 
 def resolve_continuation(spec: RunSpec, source: RunFolder) -> ResolvedRun:
@@ -52,7 +53,7 @@ def resolve_continuation(spec: RunSpec, source: RunFolder) -> ResolvedRun:
     settings = _as_named(before, names, given)
     if settings.steps <= before.steps:
         raise InputError(f"{source.path} has {before.steps:,} steps already. --steps is the total, so it must be more.")
-    code = _named_code(source, stored, settings, catalog)
+    code = _code_to_continue_with(source, stored, settings, catalog)
     try:
         asked = RunConfig.requested(settings.model_copy(update={"steps": before.steps}), code, stored.variant)
         check_same_run(source, stored, asked)
@@ -100,15 +101,14 @@ def _resumption(
             raise InputError(
                 f"{folder.path} continues another run than {source.path}. Name that one, or give another --out."
             )
-    return ResolvedRun(settings, folder, _named_code(folder, stored, settings, catalog), variant or stored.variant)
+    return ResolvedRun(
+        settings, folder, _code_to_continue_with(folder, stored, settings, catalog), variant or stored.variant
+    )
 
 
-def _named_code(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:
+def _code_to_continue_with(source: RunFolder, stored: RunConfig, settings: Settings, catalog: Catalog) -> UserCode:
     """The run's own code, which the user must have named, since opening a run imports nothing."""
-    records = [*stored.plugins, *stored.environment_plugins]
-    if not are_among(records, catalog.plugins):
-        remedy = f"Name each file, unchanged, with --plugin.{describe_copies(source, records)}"
-        raise InputError(f"That run used {describe_plugins(records)}. {remedy}")
+    named_plugins(source, [*stored.plugins, *stored.environment_plugins], catalog.plugins, "code")
     code = catalog.code_for(settings.algorithm, settings.game)
     if stored.environment_module and not code.environment_module:
         raise InputError(
@@ -129,8 +129,9 @@ def _schedules_that_differ(
     short_resets, long_resets = ({reset for reset in run.reset_updates if reset <= updates} for run in (short, long))
     if short_resets != long_resets:
         schedules.append("the resets")
-    has_functions = any(row.has_functions for row in catalog.lineage(short.algorithm))
-    if has_functions and not schedules and _plugin_reads_budget(source, long.steps, code):
+    # A built-in agent of another family may have schedules too.
+    may_read_budget = catalog.runs_plugin_code(short.algorithm) or short.family is not Q_LEARNING
+    if may_read_budget and not schedules and _plugin_reads_budget(source, long.steps, code):
         schedules.append("the plugin's update")
     return schedules
 

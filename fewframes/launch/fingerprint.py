@@ -30,8 +30,8 @@ def program_fingerprint(agent: Agent, spec: EnvSpec, batch_size: int) -> str:
 
 def _reads_budget(settings: Settings, spec: EnvSpec, catalog: Catalog, other_steps: int) -> bool:
     first, second = (
-        program_fingerprint(make_agent(one, spec, catalog), spec, settings.batch_size)
-        for one in (settings, settings.model_copy(update={"steps": other_steps}))
+        program_fingerprint(make_agent(budgeted, spec, catalog), spec, settings.batch_size)
+        for budgeted in (settings, settings.model_copy(update={"steps": other_steps}))
     )
     return first != second
 

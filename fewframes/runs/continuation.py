@@ -35,7 +35,7 @@ def copy_history(source: RunFolder, folder: RunFolder) -> int:
     write_rows(folder.train_path, (row for row in source.training_rows() if row["step"] <= step))
     write_rows(folder.evaluation_path, (row for row in source.evaluation_rows() if row["step"] <= step))
     snapshots = Snapshots(source, settings)
-    for path in (snapshots.path(one) for one in snapshots.steps() if one <= step):
+    for path in (snapshots.path(earlier) for earlier in snapshots.steps() if earlier <= step):
         if path.exists():
             folder.snapshots.mkdir(exist_ok=True)
             shutil.copyfile(path, folder.snapshots / path.name)

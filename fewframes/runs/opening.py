@@ -1,7 +1,9 @@
 """Deciding whether a run may use a folder. A refusal changes nothing in it."""
 
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from fewframes.config.errors import InputError
 from fewframes.runs.files import PARTIAL_SUFFIX
@@ -68,9 +70,13 @@ def check_same_release(folder: RunFolder, stored: RunConfig, installed: str) -> 
         )
 
 
+def describe_differences(there: Mapping[str, Any], now: Mapping[str, Any], keys: Iterable[str]) -> list[str]:
+    """A line for each of those settings, which differ."""
+    return [f"  {key}: {there.get(key)} there, {now.get(key)} now" for key in keys]
+
+
 def _refuse_differences(folder: RunFolder, stored: RunConfig, asked: RunConfig, keys: list[str]) -> None:
-    there, now = stored.settings.flat(), asked.settings.flat()
-    lines = [f"  {key}: {there.get(key)} there, {now.get(key)} now" for key in keys]
+    lines = describe_differences(stored.settings.flat(), asked.settings.flat(), keys)
     if stored.label != asked.label and stored.settings.algorithm == asked.settings.algorithm:
         lines.append(f"  variant: {stored.label} there, {asked.label} now")
     changed_plugins: list[PluginRecord] = []

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from fewframes.config.errors import InputError
 from fewframes.plugins.loading import Plugin
 from fewframes.runs.files import file_sha256, replacing
 from fewframes.runs.folder import RunFolder
-from fewframes.runs.run_config import PluginRecord
+from fewframes.runs.run_config import PluginRecord, are_among, describe_plugins
 
 
 def _path(folder: RunFolder, name: str, sha256: str) -> Path:
@@ -40,3 +41,16 @@ def describe_copies(folder: RunFolder, records: Iterable[PluginRecord]) -> str:
     """A sentence that names the intact copies, to follow another. Empty if there is none."""
     flags = " ".join(f"--plugin {shlex.quote(str(copy))}" for copy in intact_copies(folder, records))
     return f" The run keeps a copy. If you trust it, give {flags}" if flags else ""
+
+
+def named_plugins(folder: RunFolder, records: list[PluginRecord], named: list[Plugin], what: str) -> list[Plugin]:
+    """The run's own plugins among those that the user named. Opening a run imports nothing, so all must be there.
+
+    `what` is the part of the run that they define.
+    """
+    if not are_among(records, named):
+        raise InputError(
+            f"This run's {what} is defined by {describe_plugins(records)}. "
+            f"Name that file, unchanged, with --plugin.{describe_copies(folder, records)}"
+        )
+    return [plugin for plugin in named if any(record.matches(plugin) for record in records)]

@@ -33,7 +33,8 @@ class RunRecord:
         status, folder = self.status, self.folder
         if self.verdict.condition not in ("waiting", "stopped", "died", "failed"):
             return False
-        has_saved = saved_steps(folder) or folder.policy_path.exists() or any(one.final for one in self.evaluations)
+        has_final_score = any(evaluation.final for evaluation in self.evaluations)
+        has_saved = saved_steps(folder) or folder.policy_path.exists() or has_final_score
         return not has_saved and (status is None or status.checkpoint_step is None)
 
     def refuse_if_damaged(self) -> None:
@@ -61,7 +62,8 @@ class RunReader:
         if isinstance(evaluations, Verdict):
             return RunRecord(self._folder, config, status, [], evaluations)
         evaluations = evaluations or []
-        verdict = judge(status, any(one.final for one in evaluations), config.settings.stall_timeout_seconds)
+        has_final_score = any(evaluation.final for evaluation in evaluations)
+        verdict = judge(status, has_final_score, config.settings.stall_timeout_seconds)
         return RunRecord(self._folder, config, status, evaluations, verdict)
 
     def _read_config(self) -> RunConfig | Verdict:

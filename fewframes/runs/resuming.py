@@ -37,7 +37,7 @@ def find_start(folder: RunFolder, settings: Settings) -> Start:
 
     if not problems and status and status.checkpoint_step is not None:
         problems.append(f"The checkpoint of step {status.checkpoint_step:,} is missing.")
-    if not problems and any(one.final for one in record.evaluations):
+    if not problems and any(evaluation.final for evaluation in record.evaluations):
         problems.append("The run has a final score but no policy.npz.")
     if problems:
         raise InputError(

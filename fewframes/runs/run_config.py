@@ -132,7 +132,7 @@ class RunConfig(BaseModel):
 
     def is_same_seed(self, other: "RunConfig") -> bool:
         """Whether the two are one seed of one series on one game."""
-        return len({one.run_key[:-1] for one in with_known_modules([self, other])}) == 1
+        return len({config.run_key[:-1] for config in with_known_modules([self, other])}) == 1
 
     @property
     def spec(self) -> EnvSpec:
@@ -154,9 +154,9 @@ def with_known_modules(configs: Sequence[RunConfig]) -> list[RunConfig]:
 
     def completed(config: RunConfig) -> RunConfig:
         stored = {"plugins": config.plugins, "environment_plugins": config.environment_plugins}
-        if all(one.modules or one.sha256 not in agreed for records in stored.values() for one in records):
+        if all(record.modules or record.sha256 not in agreed for records in stored.values() for record in records):
             return config
-        plugins = {kind: [agreed.get(one.sha256, one) for one in records] for kind, records in stored.items()}
+        plugins = {kind: [agreed.get(record.sha256, record) for record in records] for kind, records in stored.items()}
         return RunConfig.model_validate({name: getattr(config, name) for name in RunConfig.model_fields} | plugins)
 
     return list(map(completed, configs))

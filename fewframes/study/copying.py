@@ -13,12 +13,14 @@ def copy_study(study: Study, folder: Path) -> Path:
     """Copies the study, and returns the new study file. Nothing that is there is overwritten."""
     path = folder / f"{study.name}.toml"
     # A folder each, since runs know a plugin by its file name and two may share one.
-    places = [Path(f"{study.name}-plugins", str(index), one.path.name) for index, one in enumerate(study.plugins, 1)]
+    places = [
+        Path(f"{study.name}-plugins", str(index), plugin.path.name) for index, plugin in enumerate(study.plugins, 1)
+    ]
     try:
         contents = {
-            folder / place.parent / name: (one.path.parent / name).read_bytes()
-            for place, one in zip(places, study.plugins, strict=True)
-            for name in one.files
+            folder / place.parent / name: (plugin.path.parent / name).read_bytes()
+            for place, plugin in zip(places, study.plugins, strict=True)
+            for name in plugin.files
         }
         contents[path] = (_with_plugins(study.text, places) if places else study.text).encode()
         if taken := [str(file) for file in contents if file.exists()]:

@@ -52,7 +52,7 @@ class Assignment(NamedTuple):
 
 def _deciding_values(settings: Settings) -> dict[str, str]:
     """Named in full, since the series' values need not be the defaults that `train` would find for one game today."""
-    unsettable = {"algorithm", "regime", "earlier_budgets", *settings.options}
+    unsettable = {"algorithm", "agent_family", "regime", "earlier_budgets", *settings.options}
     return {key: setting_text(value) for key, value in settings.series_settings().items() if key not in unsettable}
 
 

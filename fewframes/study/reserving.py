@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from fewframes.config.errors import InputError
 from fewframes.runs.files import read_json, write_json
 from fewframes.runs.holding import HeldFolder, require_locks
+from fewframes.runs.opening import describe_differences
 from fewframes.runs.study_folder import RunKey
 from fewframes.study.plan import Plan, make_plan
 from fewframes.study.series import Series
@@ -74,7 +75,7 @@ def _conflict(other: dict[str, Any], own: dict[str, Any]) -> str | None:
     for name in sorted(other.keys() & own.keys()):
         there, now = other[name]["settings"], own[name]["settings"]
         keys = [key for key in there | now if there.get(key) != now.get(key)]
-        lines = [f"  {key}: {there.get(key)} there, {now.get(key)} now" for key in keys]
+        lines = describe_differences(there, now, keys)
         there, now = other[name]["environments"], own[name]["environments"]
         lines += [f"  {game}: another plugin defines it" for game in now if there.get(game, now[game]) != now[game]]
         if lines:

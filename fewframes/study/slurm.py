@@ -41,7 +41,7 @@ _STACKED_RUNS_PER_GPU, _FRAMES_BYTES_PER_GPU = 7 * STACKED_RUNS_PER_CORE, 32 * 1
 
 
 @dataclass(frozen=True)
-class Request:
+class SlurmRequest:
     tasks: int | None
     max_running: int | None
     jobs: int | None
@@ -68,7 +68,7 @@ class _TaskShape(NamedTuple):
     gpus: int
 
 
-def prepare(plan: Plan, request: Request) -> Submission:
+def prepare(plan: Plan, request: SlurmRequest) -> Submission:
     """The sbatch command and its script. Writes nothing."""
     _check_sbatch_arguments(request.sbatch_arguments)
     limit = array_limit()
@@ -128,7 +128,7 @@ def prepare(plan: Plan, request: Request) -> Submission:
     return Submission(plan, folder, task_ids, command, script)
 
 
-def _task_shape(series: list[Series], request: Request) -> _TaskShape:
+def _task_shape(series: list[Series], request: SlurmRequest) -> _TaskShape:
     gpus = request.gpus or int(series[0].settings.device == "gpu" or _asks_for_gpu(request.sbatch_arguments))
     if request.stack or not stacks_by_default("gpu" if gpus else "cpu", series):
         return _TaskShape(request.jobs or 1, request.stack or 1, gpus)

@@ -50,7 +50,7 @@ def estimate_lines(plan: Plan, machine: Machine, speeds: dict[str, Speed], packi
     total = _hours(study_seconds(plan, speeds, packing))
     if machine.platform != "cpu":
         return f"Time: at least {total}, which the emulators alone need. --measure measures it."
-    seconds = {one.name: speeds[one.name].run_seconds(one.settings) for one in plan.unfinished_series()}
+    seconds = {series.name: speeds[series.name].run_seconds(series.settings) for series in plan.unfinished_series()}
     slowest = max(seconds, key=seconds.__getitem__)
     return (
         f"Time: roughly {total}, on a recent processor. An old or shared one may take four times as long; "
@@ -93,7 +93,7 @@ def needs(plan: Plan, machine: Machine, packing: Packing) -> dict[str, tuple[int
     footprints = {series.name: series.footprint for series in plan.unfinished_series()}
     to_do = Counter(key.series for key in plan.unfinished)
     kept = sum(count * footprints[name].finished_disk_bytes for name, count in to_do.items())
-    passing = max(one.peak_disk_bytes - one.finished_disk_bytes for one in footprints.values())
+    passing = max(footprint.peak_disk_bytes - footprint.finished_disk_bytes for footprint in footprints.values())
     needed = {
         "memory": (packing.memory_bytes, machine.memory_bytes),
         "accelerator memory": (packing.accelerator_bytes, machine.accelerator_bytes),

@@ -33,7 +33,7 @@ Name = TypeVar("Name")
 Phase = Literal["training", "playing"]
 
 
-class Probe(NamedTuple):
+class SpeedProbe(NamedTuple):
     """A throwaway start of a series on one game, in which one phase never ends.
 
     A stack's pace depends on its programs, so `stack` has the series and game of each run in a real one. Without it,
@@ -76,10 +76,10 @@ def measure_speeds(plan: Plan, packing: Packing) -> dict[str, Speed]:
     return {name: Speed(*training[name], playing[name].steps_per_second) for name in training}
 
 
-def typical_probes(series: list[Series], keys: list[RunKey], game: str, packing: Packing) -> dict[str, Probe]:
+def typical_probes(series: list[Series], keys: list[RunKey], game: str, packing: Packing) -> dict[str, SpeedProbe]:
     """A probe of each series' training: alone on `game`, or in the median stack of those that its runs will be in."""
     by_name = {member.name: member for member in series}
-    probes = {name: Probe(member, game, "training") for name, member in by_name.items()}
+    probes = {name: SpeedProbe(member, game, "training") for name, member in by_name.items()}
     if not packing.stacked:
         return probes
     stacker, stacks_of_runs = Stacker(series), defaultdict(list)
@@ -93,7 +93,7 @@ def typical_probes(series: list[Series], keys: list[RunKey], game: str, packing:
     return probes
 
 
-def measure_paces(probes: Mapping[Name, Probe], packing: Packing) -> dict[Name, Pace]:
+def measure_paces(probes: Mapping[Name, SpeedProbe], packing: Packing) -> dict[Name, Pace]:
     """Each probe's pace, measured in a slot like those that its runs would have. Nothing is left on disk."""
     waiting = deque(enumerate(probes.items()))
     running: dict[int, tuple[Name, Generator[None, None, Pace]]] = {}
@@ -149,7 +149,7 @@ def _endless(series: Series, phase: Phase) -> Series:
     return replace(series, overrides={**series.overrides, **{key: str(value) for key, value in changes.items()}})
 
 
-def start_probe(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> list[RunProcess]:
+def start_probe(probe: SpeedProbe, packing: Packing, slot: Slot, scratch: Path) -> list[RunProcess]:
     runs = probe.stack or [(probe.series, probe.game)] * (packing.stack_size if can_stack(probe.series) else 1)
     scratch.mkdir()
     assignments = [
@@ -170,7 +170,7 @@ def _progress(phase: str, status: Status) -> int:
     return status.final_eval_steps
 
 
-def _measure(probe: Probe, packing: Packing, slot: Slot, scratch: Path) -> Generator[None, None, Pace]:
+def _measure(probe: SpeedProbe, packing: Packing, slot: Slot, scratch: Path) -> Generator[None, None, Pace]:
     runs = start_probe(probe, packing, slot, scratch)
     try:
         return (yield from watch_pace(runs, partial(_progress, probe.phase)))

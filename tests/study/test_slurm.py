@@ -13,7 +13,7 @@ from fewframes.runs.folder import RunFolder
 from fewframes.study.file import load_study
 from fewframes.study.packing import pack, parse_stack
 from fewframes.study.plan import Shard, make_plan
-from fewframes.study.slurm import Request, prepare
+from fewframes.study.slurm import SlurmRequest, prepare
 from tests.study.cluster import one_node_slurm, why_unavailable
 from tests.study.support import TINY, make_run, status_of, write_study
 from tests.support import cli, command, wait_for
@@ -127,7 +127,7 @@ def test_a_study_on_a_real_slurm_survives_a_requeue_and_a_time_limit(tmp_path, o
 
 def prepared(tmp_path, study="table1", **changes):
     """sbatch's options, and the options of the `study` command in the script."""
-    request = Request(tasks=None, max_running=None, jobs=None, stack=None, gpus=0, retries=2, sbatch_arguments=[])
+    request = SlurmRequest(tasks=None, max_running=None, jobs=None, stack=None, gpus=0, retries=2, sbatch_arguments=[])
     submission = prepare(make_plan(load_study(study), tmp_path / "out", Shard()), replace(request, **changes))
     return sbatch_options(shlex.join(submission.command)), dict(re.findall(r"--(jobs|stack)=(\w+)", submission.script))
 

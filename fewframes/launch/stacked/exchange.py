@@ -1,7 +1,7 @@
 """What a stack's workers and its learner share: arrays with a row for each run, and two channels for each worker.
 
-A worker fills its row and rings its bell. The learner answers many rows at once, and rings back. Anything rare, such as
-a checkpoint's arrays, goes as a message instead.
+A worker fills its row and notifies the learner over a socket. The learner answers many rows at once, and notifies their
+workers. Anything rare, such as a checkpoint's arrays, goes as a message instead.
 """
 
 import math
@@ -25,11 +25,11 @@ RING_IS_FULL = "The replay's frames have outgrown their room on the device. Resu
 
 
 class Channels(NamedTuple):
-    bell: socket.socket
+    notifications: socket.socket
     messages: Connection
 
     def close(self) -> None:
-        self.bell.close()
+        self.notifications.close()
         self.messages.close()
 
 

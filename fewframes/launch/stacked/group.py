@@ -55,7 +55,7 @@ class Group:
                 rounds_held = rounds_held + 1 if held else 0
                 if served := [row for row in rows if row not in held]:
                     self._compute(served)
-                    self._members.ring_back(served)
+                    self._members.notify(served)
                     self._exchange.rounds += 1
         except BaseException as error:
             self._members.fail_all(error)

@@ -44,7 +44,7 @@ class Link:
         self._exchange = Exchange(self._layout)
         self._batch = [rows[self._row] for rows in self._exchange.batches]
         self._poller = select.poll()
-        self._poller.register(channels.bell, select.POLLIN)
+        self._poller.register(channels.notifications, select.POLLIN)
         self._waiting_frames, self._update_is_waiting = 0, False
 
     def device_side(self, spec: EnvSpec, checkpoint: Path | None) -> DeviceSide:
@@ -108,16 +108,16 @@ class Link:
     def _request(self, act: bool = False, eval_width: int = 0) -> None:
         self._exchange.requests[self._row] = self._waiting_frames, self._update_is_waiting, act, eval_width
         self._waiting_frames, self._update_is_waiting = 0, False
-        self._ring(ROW_IS_READY)
+        self._notify(ROW_IS_READY)
 
     def _ask(self, what: Ask, given: Any = None) -> dict[str, Any]:
-        self._ring(MESSAGE_IS_READY, (what, given))
+        self._notify(MESSAGE_IS_READY, (what, given))
         return dict(iter(self._receive, None))
 
-    def _ring(self, signal: bytes, message: Any = None) -> None:
-        """Waits for the learner to ring back."""
+    def _notify(self, signal: bytes, message: Any = None) -> None:
+        """Notifies the learner, and waits for its answer."""
         try:
-            self._channels.bell.send(signal)
+            self._channels.notifications.send(signal)
             if message:
                 self._wait()  # A large message would block, unseen, until the learner is ready to read it.
                 self._channels.messages.send(message)
@@ -128,10 +128,10 @@ class Link:
             self._receive()  # It raises, with the learner's reason if it left one.
 
     def _wait(self) -> bool:
-        """Waits for the bell. False if the learner has hung up."""
+        """Waits for a notification. False if the learner has hung up."""
         if not self._poller.poll(_LOOK_UP_MILLISECONDS):
             self._wait_long()
-        return bool(self._channels.bell.recv(1))
+        return bool(self._channels.notifications.recv(1))
 
     def _wait_long(self) -> None:
         """Waits without being taken for stalled, as long as the learner is compiling or serving others."""

@@ -27,8 +27,8 @@ class Members:
     def __init__(self, channels: dict[int, Channels], layout: Layout, answer: Answer) -> None:
         self._channels, self._answer = channels, answer
         self._pollers = {row: select.poll() for row in channels}
-        for row, (bell, messages) in channels.items():
-            self._pollers[row].register(bell, select.POLLIN)
+        for row, (notifications, messages) in channels.items():
+            self._pollers[row].register(notifications, select.POLLIN)
             with suppress(ConnectionError):
                 messages.send((layout, row))
         self._awaited = list(channels)  # Those that were last answered, and so should soon ask again.
@@ -47,12 +47,12 @@ class Members:
             self._listen(late, 0, ready)
             if ready or not (block and self._channels):
                 return ready
-            wait([bell for bell, _ in self._channels.values()])
+            wait([notifications for notifications, _ in self._channels.values()])
 
-    def ring_back(self, rows: list[int]) -> None:
+    def notify(self, rows: list[int]) -> None:
         for row in rows:
             try:
-                self._channels[row].bell.send(ROW_IS_READY)
+                self._channels[row].notifications.send(ROW_IS_READY)
                 self._awaited.append(row)
             except ConnectionError:
                 self._channels.pop(row).close()
@@ -68,7 +68,7 @@ class Members:
                 self._late.append(row)
                 continue
             try:
-                signal = self._channels[row].bell.recv(1)
+                signal = self._channels[row].notifications.recv(1)
                 if signal == ROW_IS_READY:
                     ready.append(row)
                 elif signal == MESSAGE_IS_READY:
@@ -79,10 +79,10 @@ class Members:
                 fail(self._channels.pop(row), error)
 
     def _reply(self, row: int) -> None:
-        bell, messages = self._channels[row]
-        bell.send(MESSAGE_IS_READY)  # The worker sends its message only now.
+        notifications, messages = self._channels[row]
+        notifications.send(MESSAGE_IS_READY)  # The worker sends its message only now.
         arrays = self._answer(row, *messages.recv())
-        bell.send(MESSAGE_IS_READY)
+        notifications.send(MESSAGE_IS_READY)
         for named_array in (*arrays.items(), None):
             messages.send(named_array)
         self._late.append(row)
