@@ -1,9 +1,12 @@
 """Small settings, and ways to run them, that many tests share."""
 
+import io
+import os
+import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
@@ -12,6 +15,7 @@ import pytest
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import builtin_spec
 from fewframes.config.resolve import resolve
+from fewframes.host.signals import STOP_SIGNALS
 from fewframes.runs.folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +85,23 @@ def command(*arguments):
 
 def cli(*arguments, **options):
     return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=1200, check=False, **options)
+
+
+def cli_here(*arguments, cwd=os.curdir):
+    """The same in this process, which spares the imports: for a command that only plans, reads or refuses."""
+    from fewframes.cli import main
+
+    stdout, stderr, before = io.StringIO(), io.StringIO(), {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(stdout), redirect_stderr(stderr):
+        patch.setattr(sys, "argv", ["fewframes", *map(str, arguments)])
+        patch.chdir(cwd)
+        try:
+            with pytest.raises(SystemExit) as ended:
+                main()
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+    return subprocess.CompletedProcess(arguments, ended.value.code, stdout.getvalue(), stderr.getvalue())
 
 
 def train_arguments(out, algorithm="dqn", game="catch", runtime="embedded", *flags, **changes):

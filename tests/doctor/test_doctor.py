@@ -9,7 +9,7 @@ from fewframes.doctor.examination import SKIPPABLE, conclusion, describe_check, 
 from fewframes.doctor.speed import find_limit
 from fewframes.study.file import load_study
 from tests.study.support import write_study
-from tests.support import cli
+from tests.support import cli, cli_here
 
 # The kernel's answer in a container.
 REFUSED_NAMESPACE = """
@@ -52,7 +52,7 @@ def test_a_missing_device_is_a_failed_check_and_bad_input_is_not():
     assert (done.returncode, findings["ok"], check["name"], check["status"]) == (1, False, "device", "failed")
     assert check["remedy"]
     bad_flags = (["--device", "npu"], ["--skip", "speed"], ["--study", "tabel1"])
-    assert [cli("doctor", *flags).returncode for flags in bad_flags] == [2, 2, 2]
+    assert [cli_here("doctor", *flags).returncode for flags in bad_flags] == [2, 2, 2]
 
 
 def test_updates_that_cannot_run_fail_with_their_error(plant):

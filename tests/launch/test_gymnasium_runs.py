@@ -27,6 +27,7 @@ from tests.support import (
     SLOW_LAUNCHPAD,
     TINY,
     cli,
+    cli_here,
     final_score,
     live_run,
     tiny,
@@ -95,7 +96,9 @@ def test_what_cannot_be_trained_is_refused_with_the_remedy(game, changes, messag
 def test_a_missing_extra_is_named(monkeypatch, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['minatar'] = None")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
-    assert_refused(["train", "dqn", "MinAtar/Freeway-v0", "--out", tmp_path / "run"], tmp_path / "run", "[minatar]")
+    assert_refused(
+        ["train", "dqn", "MinAtar/Freeway-v0", "--out", tmp_path / "run"], tmp_path / "run", "[minatar]", run=cli
+    )
 
 
 @pytest.mark.parametrize(
@@ -186,7 +189,7 @@ def test_a_stored_run_imports_no_package_that_the_user_has_not_named(tmp_path, m
     folder = RunFolder(tmp_path / "run")
     trained = cli(*train_arguments(folder.path, "c51", "poles:Poles/Short-v0", torso="auto"))
     assert trained.returncode == 0, trained.stderr
-    assert json.loads(cli("tail", folder.path, "--json").stdout)["game"] == "Poles/Short-v0"
+    assert json.loads(cli_here("tail", folder.path, "--json").stdout)["game"] == "Poles/Short-v0"
     assert list(fewframes.load_scores(folder.path).series[0].runs) == ["Poles/Short-v0"]
     with pytest.raises(InputError, match=r"package 'poles'.*--import"):
         fewframes.evaluate(folder.path)

@@ -11,12 +11,12 @@ from fewframes.runs import checkpoints
 from fewframes.runs.folder import RunFolder
 from tests.launch.supervision.test_supervisor import FORBID_NETWORK_NAMESPACES, in_own_namespaces
 from tests.launch.test_stored_runs import VERSION_1, stored_arguments
-from tests.support import cli, command, contents, live_run, train_arguments
+from tests.support import cli, cli_here, command, contents, live_run, train_arguments
 
 
-def assert_refused(arguments, path, *phrases):
+def assert_refused(arguments, path, *phrases, run=cli_here):
     before = contents(path), path.exists()
-    result = cli(*arguments)
+    result = run(*arguments)
     assert (result.returncode, result.stdout, result.stderr.count("Error:")) == (2, "", 1), result.stderr
     assert all(phrase in result.stderr for phrase in phrases) and "Traceback" not in result.stderr, result.stderr
     assert (contents(path), path.exists()) == before

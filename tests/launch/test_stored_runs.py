@@ -14,7 +14,7 @@ from fewframes.launch.resolving import resolve_run
 from fewframes.launch.run_spec import RunSpec
 from fewframes.runs.files import write_json, write_rows
 from fewframes.runs.folder import RunFolder
-from tests.support import cli, contents
+from tests.support import cli, cli_here, contents
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version-1"
 
@@ -47,10 +47,10 @@ def test_a_version_1_checkpoint_resumes_and_pools_with_a_new_run(runtime, tmp_pa
 def test_a_finished_version_1_run_opens_and_scores_the_same(tmp_path):
     folder = RunFolder(shutil.copytree(VERSION_1 / "finished", tmp_path / "run"))
     stored = contents(folder.path)
-    assert "already finished" in cli(*stored_arguments(folder.path)).stdout
+    assert "already finished" in cli_here(*stored_arguments(folder.path)).stdout
     assert contents(folder.path) == stored
     assert fewframes.evaluate(folder.path)["returns"] == folder.evaluation_rows()[-1]["returns"]
-    assert json.loads(cli("tail", folder.path, "--once", "--json").stdout)["state"] == "finished"
+    assert json.loads(cli_here("tail", folder.path, "--once", "--json").stdout)["state"] == "finished"
 
 
 def test_a_lost_final_score_or_point_of_the_curve_or_another_machine_does_not_cost_the_run(tmp_path):

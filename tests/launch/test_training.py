@@ -11,32 +11,55 @@ import pytest
 
 import fewframes
 from fewframes.config.algorithms import ALGORITHMS
+from fewframes.launch.resolving import resolve_run
+from fewframes.launch.run_spec import RunSpec
+from fewframes.launch.supervision.stop import StopRequest
+from fewframes.launch.training import execute
 from fewframes.runs.folder import RunFolder
 from tests.support import (
     LEARNS_CATCH,
     MUNCHAUSEN,
-    RUNTIMES,
     SLOW_LAUNCHPAD,
     TINY,
-    cli,
+    cli_here,
     contents,
     final_score,
     live_run,
     outcome,
     train_arguments,
+    train_here,
 )
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("runtime", RUNTIMES)
-@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "m-dqn"])
-def test_every_algorithm_trains_on_a_real_game(algorithm, runtime, tmp_path, unoptimized):
-    plugins = [MUNCHAUSEN] if algorithm == "m-dqn" else []
+def on_pong(algorithm, runtime, out):
     changes = {key: TINY[key] for key in ("warmup_steps", "batch_size", "max_episode_frames", "eval_steps")}
     changes |= {"hidden_units": 64, "torso_width": 0.25 if algorithm in ("sr-spr", "bbf") else 1}  # To save minutes.
-    result = fewframes.train(algorithm, "pong", steps=70, runtime=runtime, out=tmp_path, plugins=plugins, set=changes)
-    assert (result.steps, result.updates) == (70, 10 * {"otr": 8, "spr": 2, "sr-spr": 8, "bbf": 2}.get(algorithm, 1))
-    assert result.human_normalized == pytest.approx((result.mean_return + 20.7) / 35.3)
+    plugins = [MUNCHAUSEN] if algorithm == "m-dqn" else []
+    return RunSpec(algorithm, "pong", None, out, plugins, changes | {"steps": 70, "runtime": runtime})
+
+
+def assert_trained_on_pong(algorithm, folder):
+    last, final = folder.training_rows()[-1], folder.evaluation_rows()[-1]
+    updates = 10 * {"otr": 8, "spr": 2, "sr-spr": 8, "bbf": 2}.get(algorithm, 1)
+    assert (last["step"], last["updates"], final["step"]) == (70, updates, 70)
+    assert final["human_normalized"] == pytest.approx((final["mean_return"] + 20.7) / 35.3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algorithm", [*ALGORITHMS, "m-dqn"])
+def test_every_algorithm_trains_on_a_real_game(algorithm, tmp_path):
+    spec = on_pong(algorithm, "embedded", tmp_path)
+    assert_trained_on_pong(algorithm, train_here(resolve_run(spec).settings, tmp_path, spec.plugins))
+
+
+# A runtime sees only an agent's kind of replay and whether its code is a plugin's. These are prioritized transitions
+# with noisy acting, sequences with resets and two updates to a step, and a plugin's uniform transitions.
+@pytest.mark.slow
+@pytest.mark.launchpad
+@pytest.mark.parametrize("algorithm", ["der", "bbf", "m-dqn"])
+def test_every_kind_of_agent_trains_on_a_real_game_through_launchpad(algorithm, tmp_path, unoptimized):
+    result = execute(resolve_run(on_pong(algorithm, "launchpad", tmp_path)), StopRequest())
+    assert_trained_on_pong(algorithm, RunFolder(result.path))
 
 
 @pytest.mark.launchpad
@@ -99,7 +122,7 @@ def test_python_does_what_the_command_does_and_leaves_the_caller_alone(runtime, 
     assert config.items() >= {"format_version": 1, "device": "cpu", "num_actions": 3, "frames_per_step": 4}.items()
 
     stored = contents(folder.path)
-    again = cli(*train_arguments(folder.path, runtime=runtime))
+    again = cli_here(*train_arguments(folder.path, runtime=runtime))
     assert (again.returncode, "already finished" in again.stdout) == (0, True)
     assert contents(folder.path) == stored
 

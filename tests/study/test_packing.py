@@ -12,7 +12,7 @@ from fewframes.study.stack_sizes import StackSizes
 from fewframes.study.stacking import Stacker
 from fewframes.study.timing import typical_probes
 from tests.study.test_slots import EMBEDDED, LAUNCHPAD
-from tests.support import cli
+from tests.support import cli_here
 
 GB = 10**9
 
@@ -162,13 +162,13 @@ def test_a_run_that_finds_no_memory_by_itself_has_failed():
 
 
 def test_a_dry_run_shows_the_choice_with_hours_and_memory_and_a_refusal_writes_nothing(tmp_path):
-    shown = cli("study", "quick", "--stack", 4, "--dry-run", cwd=tmp_path).stdout
+    shown = cli_here("study", "quick", "--stack", 4, "--dry-run", cwd=tmp_path).stdout
     assert "in 1 stack of 4" in shown and "Memory: up to" in shown and re.search(r"Time: roughly [0-9.]+ hours", shown)
-    refused = cli("study", "200m", "--stack", 256, cwd=tmp_path)
+    refused = cli_here("study", "200m", "--stack", 256, cwd=tmp_path)
     assert refused.returncode == 2 and "The most that fits is --stack" in refused.stderr
     assert not list(tmp_path.iterdir())
 
 
 def test_a_dry_run_tells_that_bbf_takes_a_cpu_weeks(tmp_path):
-    shown = cli("study", "self-supervised", "--dry-run", "--out", tmp_path / "out").stdout
+    shown = cli_here("study", "self-supervised", "--dry-run", "--out", tmp_path / "out").stdout
     assert 7 <= int(re.search(r"The longest run, of bbf, takes roughly (\d+)d", shown)[1]) <= 30

@@ -9,7 +9,7 @@ from fewframes.study.packing import Packing
 from fewframes.study.plan import Shard, make_plan
 from fewframes.study.timing import Speed, study_seconds
 from tests.study.support import files_of, make_run, write_study
-from tests.support import cli
+from tests.support import cli_here
 
 
 def plan_of(folder, *arguments, **options):
@@ -52,7 +52,7 @@ def test_more_seeds_and_games_add_only_those_runs(tmp_path):
 def test_other_settings_than_the_folders_are_refused(tmp_path, seeds):
     make_run(tmp_path / "out", score=1.0)
     before = files_of(tmp_path / "out")
-    done = cli("study", write_study(tmp_path, seeds=seeds, rest="[set]\nn_step = 3"), "--out", tmp_path / "out")
+    done = cli_here("study", write_study(tmp_path, seeds=seeds, rest="[set]\nn_step = 3"), "--out", tmp_path / "out")
     assert (done.returncode, done.stdout) == (2, "")
     assert "n_step" in done.stderr and "Traceback" not in done.stderr
     assert files_of(tmp_path / "out") == before
@@ -82,7 +82,7 @@ def test_only_a_folder_can_hold_a_study(tmp_path):
 
 
 def test_a_dry_run_shows_the_plan_and_writes_nothing(tmp_path):
-    done = cli("study", "table1", "--dry-run", "--jobs", 2, "--shard", "2/10", "--device", "cpu", cwd=tmp_path)
+    done = cli_here("study", "table1", "--dry-run", "--jobs", 2, "--shard", "2/10", "--device", "cpu", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "7 algorithms x 26 games x 5 seeds = 910 runs" in done.stdout
     assert "has 91 runs: 0 finished, 91 to do" in done.stdout

@@ -10,7 +10,7 @@ import pytest
 
 from fewframes.runs.folder import RunFolder
 from tests.study.support import TINY, files_of, started, status_of, write_study
-from tests.support import alive, cli, wait_for
+from tests.support import alive, cli, cli_here, wait_for
 
 SHORT, LONGER = f"steps = 200\n{TINY}", f"steps = 600\n{TINY}"
 
@@ -33,7 +33,7 @@ def test_a_study_killed_halfway_finishes_on_the_second_call(tmp_path):
         wait_for_checkpoint(second, study)
         processes = psutil.Process(study.pid).children(recursive=True)
     wait_for(lambda: not any(map(alive, processes)), "the runs to die with the study")
-    seen = json.loads(cli("tail", out, "--json").stdout)
+    seen = json.loads(cli_here("tail", out, "--json").stdout)
     assert [run["state"] for run in seen["runs"]] == ["finished", "died"]
     finished_files, run_id = files_of(first), RunFolder(second).config()["run_id"]
 
@@ -46,7 +46,7 @@ def test_a_study_killed_halfway_finishes_on_the_second_call(tmp_path):
     assert RunFolder(second).config()["run_id"] == run_id
 
     everything = files_of(out)
-    assert "2 finished, 0 to do" in cli("study", file, "--out", out).stdout
+    assert "2 finished, 0 to do" in cli_here("study", file, "--out", out).stdout
     assert files_of(out) == everything
 
 
@@ -142,7 +142,7 @@ def test_failed_runs_stop_no_other_and_are_listed_with_their_reasons(tmp_path):
     assert re.search(r"doomed/pong/seed-0\n +Killed by SIGKILL", listed)
     assert re.search(r"c51/pong/seed-0\n .*notes.txt", listed)
     assert list(notes.parent.iterdir()) == [notes]
-    seen = json.loads(cli("tail", out, "--json").stdout)["runs"]
+    seen = json.loads(cli_here("tail", out, "--json").stdout)["runs"]
     assert [run["state"] for run in seen] == ["failed", "failed", "finished"]
     assert "SIGKILL" in seen[0]["reason"]
 

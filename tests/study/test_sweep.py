@@ -6,7 +6,7 @@ from fewframes.config.sweep_labels import SweepPoint
 from fewframes.study.copying import copy_study
 from fewframes.study.file import load_study
 from tests.study.support import write_study
-from tests.support import cli
+from tests.support import cli_here
 
 PLUGIN = (
     'from fewframes import Algorithm\nALGORITHMS = [Algorithm("mine", base="dqn", options={"alpha": 0.5, "mode": "a"})]'
@@ -89,5 +89,5 @@ def test_a_setting_is_swept_only_where_it_has_an_effect(tmp_path):
 
 def test_a_dry_run_gives_the_count_and_the_cost(tmp_path):
     path = write_study(tmp_path, ["dqn", "c51"], ["catch"], [0, 1], "[sweep]\nn_step = [1, 3, 5]")
-    output = cli("study", path, "--dry-run", "--out", tmp_path / "out").stdout
+    output = cli_here("study", path, "--dry-run", "--out", tmp_path / "out").stdout
     assert "6 series x 1 game x 2 seeds = 12 runs" in output and "c51+n_step=5" in output and "Time: roughly" in output

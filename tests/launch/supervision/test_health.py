@@ -1,6 +1,9 @@
+import signal
+
 import pytest
 
 from fewframes.launch.monitor import Activity
+from fewframes.launch.supervision.failure import Failure
 from fewframes.launch.supervision.health import PATIENCE, Health
 from fewframes.launch.supervision.job import Job
 from fewframes.launch.supervision.scratch import shared_file
@@ -83,3 +86,44 @@ def test_an_evaluator_that_idled_through_training_gets_time_to_notice_its_end(tm
         health.observe(1.0)
         faults.append(health.fault())
     assert not any(faults[:110]) and faults[-1].node == "evaluator"
+
+
+LAUNCHPAD_NODES = ["launcher", "replay", "learner", "evaluator", "actor-0", "actor-1"]
+NO_SUCH_PID = 2**22 + 1
+
+
+@pytest.mark.parametrize("name", LAUNCHPAD_NODES)
+def test_a_killed_node_is_named_and_not_those_that_then_raise(name, tmp_path, state):
+    job = make_job(tmp_path, state)
+    shared = SharedState(job, create=True)
+    for other, node in shared.nodes.items():
+        if other != name:
+            node.set_failure(Failure("failed", "The connection was lost."))
+        node.set_exit(-signal.SIGKILL if other == name else 1)
+    fault = Health(job, shared).fault()
+    assert (list(shared.nodes), fault.node, fault.kind) == (LAUNCHPAD_NODES, name, "killed")
+
+
+@pytest.mark.parametrize("name", LAUNCHPAD_NODES)
+def test_a_frozen_node_is_named_before_the_stall_that_it_causes(name, tmp_path, state):
+    job = make_job(tmp_path, state)
+    shared = SharedState(job, create=True)
+    health, faults = Health(job, shared), []
+    shared.nodes[name].pid = NO_SUCH_PID  # So it uses no processor time either.
+    for _ in range(10):
+        for other, node in shared.nodes.items():
+            node.activity = Activity.WAITING
+            node.heartbeats += other != name
+        health.observe(1.0)
+        faults.append(health.fault())
+    assert not any(faults[:5]) and faults[-1].node == name
+
+
+def test_a_run_has_done_its_work_only_once_it_has_learned_and_scored(tmp_path, state):
+    job = make_job(tmp_path, state)
+    shared = SharedState(job, create=True)
+    health, seen = Health(job, shared), []
+    for name in ("actor-0", "learner", "evaluator"):
+        shared.nodes[name].activity = Activity.DONE
+        seen.append((health.has_learned(), health.has_done_its_work()))
+    assert seen == [(False, False), (True, False), (True, True)]

@@ -14,17 +14,7 @@ from tests.support import RUNTIMES, SLOW_LAUNCHPAD, cli, command, live_run, trai
 RIGGED = Path(__file__).parents[1] / "plugins" / "rigged.py"
 ENDLESS = {"steps": 10**6, "eval_every_steps": 10**5, "checkpoint_every_steps": 500, "log_every_steps": 10**4}
 FORBID_NETWORK_NAMESPACES = "echo 0 > /proc/sys/user/max_net_namespaces; "  # A limit of the test's own user namespace.
-LAUNCHPAD_NODES = ["launcher", "replay", "learner", "evaluator", "actor-1"]
-
-
-def node_cases(quick):
-    return [
-        pytest.param("embedded", "embedded", marks=[] if quick else [pytest.mark.slow]),
-        *(
-            pytest.param("launchpad", node, marks=[pytest.mark.launchpad, *[pytest.mark.slow] * (node != quick)])
-            for node in LAUNCHPAD_NODES
-        ),
-    ]
+THROUGH_LAUNCHPAD = [pytest.mark.launchpad, pytest.mark.slow]
 
 
 def has_checkpoint(status):
@@ -37,7 +27,15 @@ def assert_resumes(arguments):
         assert run.wait_until(lambda status: status.steps > step + 50).resumed_from_steps == [step]
 
 
-@pytest.mark.parametrize(("runtime", "node"), node_cases(quick="replay"))
+# The launcher is the supervisor's child, and reports on the others. test_health.py has every node, without processes.
+@pytest.mark.parametrize(
+    ("runtime", "node"),
+    [
+        ("embedded", "embedded"),
+        pytest.param("launchpad", "replay", marks=pytest.mark.launchpad),
+        pytest.param("launchpad", "launcher", marks=THROUGH_LAUNCHPAD),
+    ],
+)
 def test_a_killed_node_fails_the_run_by_name(runtime, node, tmp_path):
     with live_run(train_arguments(tmp_path, runtime=runtime, **ENDLESS)) as run:
         os.kill(run.wait_until(has_checkpoint).nodes[node].pid, signal.SIGKILL)
@@ -47,7 +45,13 @@ def test_a_killed_node_fails_the_run_by_name(runtime, node, tmp_path):
     assert f"{node} started as process" in output and "resumes from the checkpoint" in output
 
 
-@pytest.mark.parametrize(("runtime", "node"), node_cases(quick=None))
+@pytest.mark.parametrize(
+    ("runtime", "node"),
+    [
+        pytest.param("embedded", "embedded", marks=pytest.mark.slow),
+        pytest.param("launchpad", "replay", marks=THROUGH_LAUNCHPAD),
+    ],
+)
 def test_a_frozen_node_fails_the_run_by_name(runtime, node, tmp_path):
     with live_run(train_arguments(tmp_path, runtime=runtime, stall_timeout_seconds=12, **ENDLESS)) as run:
         os.kill(run.wait_until(has_checkpoint).nodes[node].pid, signal.SIGSTOP)
