@@ -29,7 +29,7 @@ def unknown(kind: str, name: object, choices: Iterable[str], see: str = "") -> I
     message = f"Unknown {kind} {quoted(name)}."
     spellings = {choice.lower(): choice for choice in known}
     if close := difflib.get_close_matches(str(name).lower(), spellings, n=3, cutoff=0.6):
-        message += f" Did you mean {' or '.join(repr(spellings[one]) for one in close)}?"
+        message += f" Did you mean {' or '.join(repr(spellings[match]) for match in close)}?"
     elif len(known) <= _MOST_CHOICES_TO_LIST:
         message += f" Choose from: {', '.join(known)}."
     return InputError(f"{message} `{see}` shows them all." if see else message)

@@ -57,7 +57,7 @@ class Policy:
         observations = given.astype(dtype)
         if dtype == "uint8" and not np.array_equal(observations, given):
             raise InputError(f"These observations are integers from 0 to 255, and the network scales them. {remedy}")
-        keys = [(self.settings.seed, zlib.crc32(one.tobytes())) for one in observations]
+        keys = [(self.settings.seed, zlib.crc32(observation.tobytes())) for observation in observations]
         return np.array(keys, np.uint32).reshape(-1, 2), observations
 
 

@@ -83,7 +83,7 @@ def _policy_path(folder: RunFolder, settings: Settings, step: int) -> Path:
         finished = status is not None and status.state == "finished"
         remedy = "The run has finished, so copy that file from where it trained" if finished else "Finish the run first"
         raise InputError(f"{folder.path} has no final policy ({path.name}). {remedy}.")
-    kept = [str(one) for one in snapshots.steps() if snapshots.path(one).exists()]
+    kept = [str(kept_step) for kept_step in snapshots.steps() if snapshots.path(kept_step).exists()]
     has = f" It has those of step {listed(kept, most=12)}." if kept else ""
     remedy = "" if settings.keep_snapshots else " To keep the curve's policies, train with --set keep_snapshots=true."
     raise InputError(f"{folder.path} has no policy of step {step}.{has}{remedy}")
@@ -154,6 +154,6 @@ def evaluate(
             f"The mean return was {row['mean_return']:g}."
         )
     numbered = (parent / f"{number}.json" for number in count(1))
-    path = out or next(one for one in numbered if not one.exists())
+    path = out or next(candidate for candidate in numbered if not candidate.exists())
     write_json(path, row)
     return row | {"path": str(path)}

@@ -23,14 +23,14 @@ def random_view(key: Array, images: Array, *, in_turn: bool) -> Array:
     margins = [max(1, round(side / _SIDE_PER_CROPPED_PIXEL)) for side in images.shape[2:]]
     cropped = images.shape[1], *(side - margin for side, margin in zip(images.shape[2:], margins, strict=True))
 
-    def one(image: Array, corners: Array) -> Array:
+    def cropped_twice(image: Array, corners: Array) -> Array:
         smaller = lax.dynamic_slice(image, (0, *corners[0]), cropped)
         padded = jnp.pad(smaller, [(0, 0), *zip(margins, margins, strict=True)], mode="edge")
         return lax.dynamic_slice(padded, (0, *corners[1]), image.shape)
 
     corners = jax.random.randint(key, (len(images), 2, 2), 0, jnp.array(margins) + 1)
     # On a CPU a loop copies whole rows, where a gather would compute each pixel's place at each of its uses.
-    return lax.map(lambda pair: one(*pair), (images, corners), batch_size=None if in_turn else len(images))
+    return lax.map(lambda pair: cropped_twice(*pair), (images, corners), batch_size=None if in_turn else len(images))
 
 
 def _layer_norm(x: Array) -> Array:

@@ -88,7 +88,9 @@ class Diagnostics:
     def _measure(self, updates: int) -> dict[str, float]:
         n_step, discount = self._horizon(updates)
         traces = [*self._traces["transition"], *self._traces["return"]]
-        transitions = [one.n_step(n_step if one.kind == "transition" else len(one.rewards), discount) for one in traces]
+        transitions = [
+            trace.n_step(n_step if trace.kind == "transition" else len(trace.rewards), discount) for trace in traces
+        ]
         reading = self._probe(
             self._full_batch([trace.observations[0] for trace in traces]),
             self._full_batch([s_t for _, _, s_t in transitions]),

@@ -41,7 +41,7 @@ class _Totals:
 RESERVED_NAMES = frozenset(
     {
         "step", "loss", "grad_norm", "epsilon", "importance_exponent", "mean_return", "replay_ratio", "policy_lag_mean",
-        "updates_per_second", *(one.name for one in fields(_Totals)),
+        "updates_per_second", *(total.name for total in fields(_Totals)),
     }
 )  # fmt: skip
 
@@ -50,7 +50,7 @@ class TrainingLog:
     def __init__(self, path: Path, settings: Settings, actor_steps: int, saved: dict[str, Any] | None) -> None:
         self._path, self._settings, self._actor_steps = path, settings, actor_steps
         self._metric_sums = dict(saved or {})
-        self._totals = _Totals(**{one.name: self._metric_sums.pop(one.name) for one in fields(_Totals) if saved})
+        self._totals = _Totals(**{total.name: self._metric_sums.pop(total.name) for total in fields(_Totals) if saved})
         self._timed_since: float | None = None
         self._timed_updates = 0
 

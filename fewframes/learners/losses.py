@@ -45,11 +45,15 @@ def categorical(networks: Networks, batch: Batch, key: Array, settings: Settings
     online, target, selector = _forward_passes(networks, batch, key)
     atoms = support(settings)
 
-    def one(logits_tm1: Array, a_tm1: Array, r_t: Array, discount_t: Array, logits_t: Array, q_t: Array) -> Array:
+    def example_loss(
+        logits_tm1: Array, a_tm1: Array, r_t: Array, discount_t: Array, logits_t: Array, q_t: Array
+    ) -> Array:
         return rlax.categorical_double_q_learning(atoms, logits_tm1.T, a_tm1, r_t, discount_t, atoms, logits_t.T, q_t)
 
     assert online.distribution is not None and target.distribution is not None
-    loss = jax.vmap(one)(online.distribution, batch.a_tm1, batch.r_t, batch.discount_t, target.distribution, selector)
+    loss = jax.vmap(example_loss)(
+        online.distribution, batch.a_tm1, batch.r_t, batch.discount_t, target.distribution, selector
+    )
     priority = loss
     if settings.categorical_priority == "kl":
         logits_t = target.distribution[jnp.arange(len(loss)), :, selector.argmax(axis=1)]

@@ -48,13 +48,13 @@ def _in_turn(function: Callable[..., Any], chosen: Array, carry: Any, *inputs: A
     def compute(run: Array, carry: Any) -> Any:
         return function(run, *jax.tree.map(lambda rows: rows[run], (carry, *inputs)))
 
-    def one(turn: Array, results: Any) -> Any:
+    def take_turn(turn: Array, results: Any) -> Any:
         run = order[turn]
         return jax.tree.map(lambda rows, row: rows.at[run].set(row), results, compute(run, results[0]))
 
     _, shapes = jax.eval_shape(compute, order[0], carry)
     outputs = jax.tree.map(lambda shape: jnp.zeros((len(chosen), *shape.shape), shape.dtype), shapes)
-    return lax.fori_loop(0, chosen.sum(), one, (carry, outputs))
+    return lax.fori_loop(0, chosen.sum(), take_turn, (carry, outputs))
 
 
 class StackedPrograms:
@@ -92,27 +92,27 @@ class StackedPrograms:
     def _update(self, states: TrainState, frames: Array | None, chosen: Array, batches: ReplayBatch) -> Any:
         """The next states, and each run's priorities followed by its metrics in order of name."""
 
-        def one(run: Array, state: TrainState, batch: ReplayBatch) -> tuple[TrainState, Array]:
+        def update_run(run: Array, state: TrainState, batch: ReplayBatch) -> tuple[TrainState, Array]:
             pixels = {
                 name: _pixels(frames, run, getattr(batch, name), shape) for name, shape in self.pixels_shapes.items()
             }
             state, priorities, metrics = self._agent.update(state, batch._replace(**pixels))
             return state, jnp.hstack([priorities, *jax.tree.leaves(metrics)], dtype=jnp.float32)
 
-        return self._over_runs(one, chosen, states, batches)
+        return self._over_runs(update_run, chosen, states, batches)
 
     def _act(self, states: TrainState, frames: Array | None, chosen: Array, keys: Array, given: Array) -> Array:
-        def one(run: Array, _: None, params: Any, keys: Array, given: Array) -> tuple[None, Array]:
+        def act_for_run(run: Array, _: None, params: Any, keys: Array, given: Array) -> tuple[None, Array]:
             observations = _pixels(frames, run, given, self._spec.observation_shape)
             return None, jax.vmap(partial(self._agent.act, params))(keys, observations)
 
-        return self._over_runs(one, chosen, None, jax.vmap(self._agent.policy_params)(states), keys, given)[1]
+        return self._over_runs(act_for_run, chosen, None, jax.vmap(self._agent.policy_params)(states), keys, given)[1]
 
     def _evaluate(self, params: Any, chosen: Array, keys: Array, observations: Array) -> Array:
-        def one(run: Array, _: None, params: Any, keys: Array, observations: Array) -> tuple[None, Array]:
+        def act_for_run(run: Array, _: None, params: Any, keys: Array, observations: Array) -> tuple[None, Array]:
             return None, jax.vmap(partial(self._agent.eval_act or self._agent.act, params))(keys, observations)
 
-        return self._over_runs(one, chosen, None, params, keys, observations)[1]
+        return self._over_runs(act_for_run, chosen, None, params, keys, observations)[1]
 
 
 def programs_on_local_devices(agent: Stackable, spec: EnvSpec) -> StackedPrograms:

@@ -103,13 +103,13 @@ def load_study(file_or_name: str, out: Path | None = None) -> Study:
         series: dict[str, Series] = {}
         blocks = []
         for wanted, seeds in wanted_blocks:
-            resolved = {one.name: one for each in wanted for one in _resolve(each, specs, catalog, implied)}
+            resolved = {member.name: member for entry in wanted for member in _resolve(entry, specs, catalog, implied)}
             blocks.append(Block(series=list(resolved), seeds=seeds))
             series |= resolved
-        swept = {key for some, _ in wanted_blocks for one in some for key in one.choices.sweep}
-        check_effect(swept, (one.variant for one in series.values() if one.variant))
+        swept = {key for wanted, _ in wanted_blocks for entry in wanted for key in entry.choices.sweep}
+        check_effect(swept, (member.variant for member in series.values() if member.variant))
     grid = Grid(
-        steps_by_series={name: one.settings.steps for name, one in series.items()},
+        steps_by_series={name: member.settings.steps for name, member in series.items()},
         games=list(specs),
         seeds=list(dict.fromkeys(seed for block in blocks for seed in block.seeds)),
         blocks=blocks,
@@ -188,7 +188,7 @@ def _regimes(file: StudyFile, specs: dict[str, EnvSpec]) -> dict[str, Regime]:
 def _check_size(blocks: list[_WantedBlock], games: int) -> None:
     points = series = runs = 0
     for wanted, seeds in blocks:
-        for _, steps, sweep in (one.choices for one in wanted):
+        for _, steps, sweep in (entry.choices for entry in wanted):
             count = count_points(sweep)
             points += count if sweep else 0
             series += count * (len(steps) or 1)
@@ -201,14 +201,14 @@ def _check_size(blocks: list[_WantedBlock], games: int) -> None:
 
 def _without_foreign_options(blocks: list[_WantedBlock], catalog: Catalog) -> list[_WantedBlock]:
     """A plugin's option is swept only in the algorithms that have it, so that baselines can share the table."""
-    algorithms = {one.algorithm for wanted, _ in blocks for one in wanted}
+    algorithms = {entry.algorithm for wanted, _ in blocks for entry in wanted}
     options = {name: {key for row in catalog.lineage(name) for key in row.options} for name in algorithms}
     of_any = set().union(*options.values()) - Settings.model_fields.keys()
 
-    def narrowed(one: _Wanted) -> _Wanted:
-        foreign = of_any - options[one.algorithm]
-        sweep = {key: values for key, values in one.choices.sweep.items() if key not in foreign}
-        return one._replace(choices=one.choices._replace(sweep=sweep))
+    def narrowed(entry: _Wanted) -> _Wanted:
+        foreign = of_any - options[entry.algorithm]
+        sweep = {key: values for key, values in entry.choices.sweep.items() if key not in foreign}
+        return entry._replace(choices=entry.choices._replace(sweep=sweep))
 
     return [(list(map(narrowed, wanted)), seeds) for wanted, seeds in blocks]
 
@@ -227,7 +227,7 @@ def _resolve(
         of_games = implied(regime, frozenset(chosen))
         return resolve_series(name, algorithm, variant, regime, chosen, specs, catalog, implied=of_games)
 
-    for budget in [{"steps": one} for one in steps] or [{}]:
+    for budget in [{"steps": count} for count in steps] or [{}]:
         labels: set[str] = set()
         for swept in combinations(sweep):
             with at(" with ".join([wanted.where, *(f"{key} = {value}" for key, value in swept.items())])):
