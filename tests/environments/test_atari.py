@@ -104,15 +104,17 @@ def test_games_that_draw_on_the_consoles_timer_still_vary_with_the_seed():
     assert len({tuple(fingerprint(assault, seed)) for seed in range(8)}) > 1
 
 
+CHEAP_SEEDS = 30, 11  # They pick the power-on states 6 and 8. Reaching the nth takes n resets.
 QUICK_GAMES = ["breakout", "assault", "ms_pacman", "catch"]
 OTHER_GAMES = [pytest.param(game, marks=pytest.mark.slow) for game in all_games() if game not in QUICK_GAMES]
 
 
 @pytest.mark.parametrize("game", QUICK_GAMES + OTHER_GAMES)
 def test_an_episode_depends_on_its_seed_and_not_on_earlier_ones(game):
+    earlier, seed = (1, 7) if game in QUICK_GAMES else CHEAP_SEEDS
     used = atari(game, sticky_actions=True)
-    fingerprint(used, 1, steps=400)
-    assert fingerprint(used, 7) == fingerprint(atari(game, sticky_actions=True), 7)
+    fingerprint(used, earlier, steps=400)
+    assert fingerprint(used, seed) == fingerprint(atari(game, sticky_actions=True), seed)
 
 
 def test_catch_is_won_by_following_the_ball():
@@ -129,15 +131,16 @@ def test_catch_is_won_by_following_the_ball():
     assert np.mean([score(seed, lambda *_: 1) for seed in range(500)]) == pytest.approx(-0.6, abs=0.1)
 
 
-@pytest.mark.parametrize("changes", [{"ale_mode": 12}, {"ale_difficulty": 1}], ids=str)
 @pytest.mark.slow
-def test_a_mode_or_difficulty_is_another_game_and_leaves_the_default_alone(changes):
-    def long_fingerprint(**changes):
-        return [fingerprint(atari("breakout", **changes), seed, steps=400) for seed in (1, 2)]
+def test_a_mode_or_difficulty_is_another_game_and_leaves_the_default_alone():
+    def long_fingerprint(changes):
+        breakout = atari("breakout", **changes)
+        return [fingerprint(breakout, seed, steps=400) for seed in CHEAP_SEEDS]
 
-    default, changed = long_fingerprint(), long_fingerprint(**changes)
-    assert changed != default
-    assert (long_fingerprint(), long_fingerprint(**changes)) == (default, changed)
+    games = {}, {"ale_mode": 12}, {"ale_difficulty": 1}
+    default, *changed = first = list(map(long_fingerprint, games))
+    assert default not in changed
+    assert list(map(long_fingerprint, games)) == first
 
 
 def test_the_full_action_space_has_eighteen_actions():

@@ -2,11 +2,13 @@
 
 import csv
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
 import fewframes
+from fewframes.cli import play
 from fewframes.config.catalog import Catalog
 from fewframes.config.resolve import resolve
 from fewframes.environments import make_environment
@@ -15,7 +17,7 @@ from fewframes.runs.folder import RunFolder
 from tests.environments.test_contract import ODD
 from tests.support import cli
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("unoptimized")]
 
 SEED, EVAL_STEPS = 3, 30
 RETURNS = {
@@ -97,14 +99,13 @@ def test_in_a_stack(folder):
     trained(folder, "embedded", "--stack", len(RETURNS))
 
 
-def test_embedded_and_then_scored_again_and_recorded(folder):
+def test_embedded_and_then_scored_again_and_recorded(folder, capsys):
     runs = trained(folder, "embedded", "--jobs", 2)
     for name, run in runs.items():
         assert fewframes.evaluate(run.path, plugins=[ODD])["returns"] == right_returns(name), name
-        done = cli("play", run.path, "--plugin", ODD, "--video", f"{name}.gif", "--seconds", 6)
-        assert f"Scored {min(right_returns(name)[0], 60 if name == 'LongLimit' else 1e9):,g} " in done.stdout, (
-            done.stderr
-        )
+        play.command(run.path, Path(f"{name}.gif"), seconds=6, plugins=[ODD])
+        score = 60 if name == "LongLimit" else right_returns(name)[0]
+        assert f"Scored {score:,g} " in capsys.readouterr().out, name
         picture = Image.open(folder / f"{name}.gif").convert("RGB")
         assert (picture.size, picture.getpixel((0, 0))) == ((320, 160), (200, 200, 200)), name
     # Another seed picks other episodes, of the same environment.

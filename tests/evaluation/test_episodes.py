@@ -67,7 +67,13 @@ def test_a_real_network_scores_the_same_at_any_width():
 
 def test_a_runs_scores_are_of_exact_steps_complete_episodes_and_carry_their_protocol(tmp_path):
     settings = tiny(
-        game="breakout", steps=250, eval_steps=150, curve_eval_steps=20, eval_epsilon=0.5, keep_snapshots=True
+        game="breakout",
+        steps=250,
+        batch_size=2,
+        eval_steps=150,
+        curve_eval_steps=20,
+        eval_epsilon=0.5,
+        keep_snapshots=True,
     )
     folder = train_here(settings, tmp_path)
     rows = folder.evaluation_rows()
