@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import wraps
-from pkgutil import resolve_name
 from typing import Any
 
 import jax
@@ -10,6 +9,7 @@ import jax
 from fewframes.agents.agent import Agent
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import EnvSpec
+from fewframes.config.families.family import function_named
 from fewframes.config.settings import Settings
 from fewframes.learners.state import with_lasting_types
 from fewframes.learners.updater import batch_template
@@ -43,7 +43,7 @@ def _build(settings: Settings, spec: EnvSpec, catalog: Catalog | None) -> Agent:
     if "agent" in parts:
         agent = parts["agent"](settings, spec)
     else:
-        agent = resolve_name(settings.family.agent)(settings, spec, **parts)
+        agent = function_named(settings.family.agent)(settings, spec, **parts)
     # Only a plugin can change a state's types, and finding them costs a trace of the update in every process.
     if parts.keys() & {"agent", "optimizer", "after_update"}:
         batch = batch_template(agent.replay, spec, settings.batch_size)

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from functools import cache
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, get_args
 
-from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import ConfigDict, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from fewframes.config.applicability import why_meaningless
 from fewframes.config.declarations import Role, declarations_of
 from fewframes.config.errors import unknown
-from fewframes.config.families.family import AgentFamily
+from fewframes.config.families.family import AgentFamily, function_named
 from fewframes.config.families.q_learning import Q_LEARNING, QLearningSettings
 from fewframes.config.shared_settings import LAUNCHPAD, SharedSettings
 from fewframes.config.shared_settings import Device as Device
@@ -28,6 +27,8 @@ class Settings(SharedSettings, QLearningSettings):
     Every family's settings are attributes. Those that the run's own family lacks hold their defaults, and are neither
     recorded nor part of its series. So a new family changes nothing in the runs of the others.
     """
+
+    model_config = ConfigDict(defer_build=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -82,7 +83,7 @@ class Settings(SharedSettings, QLearningSettings):
     @property
     def replay_spec(self) -> "ReplaySpec":
         """What its family asks of a replay. A plugin's own agent may ask for something else."""
-        replay_spec: ReplaySpec = resolve_name(self.family.replay)(self)
+        replay_spec: ReplaySpec = function_named(self.family.replay)(self)
         return replay_spec
 
     @property
@@ -113,8 +114,8 @@ class Settings(SharedSettings, QLearningSettings):
 
     def series_settings(self) -> dict[str, Any]:
         """The settings that all runs of a series share: what can change a final score, besides game and seed."""
-        ignored = {"game", "seed", *(_LAUNCHPAD_ONLY if self.runtime == "embedded" else ())} - self.options.keys()
-        return {key: value for key, value in self.flat().items() if self.role(key).splits_series and key not in ignored}
+        ignored = {*_NOT_OF_A_SERIES, *(_LAUNCHPAD_ONLY if self.runtime == "embedded" else ())} - self.options.keys()
+        return {key: value for key, value in self.flat().items() if key not in ignored}
 
 
 def family_in(values: Mapping[str, Any]) -> AgentFamily:
@@ -146,5 +147,6 @@ PROTOCOL = tuple(name for name, role in ROLES.items() if role is Role.PROTOCOL)
 DEFAULTS = {name: declared.default for name, declared in DECLARATIONS.items() if declared.default is not None}
 # The settings that came after the first release, each with the value of a run or a score file that does not state it.
 OLDER_RUNS = {name: field.default for name in DEFAULTS if not (field := Settings.model_fields[name]).is_required()}
+_NOT_OF_A_SERIES = ("game", "seed", *(name for name, role in ROLES.items() if not role.splits_series))
 _LAUNCHPAD_ONLY = tuple(name for name, declared in DECLARATIONS.items() if declared.needs is LAUNCHPAD)
 _NUMBERS = tuple(name for name, field in Settings.model_fields.items() if _takes_numbers(field.annotation))

@@ -47,7 +47,8 @@ def _as_fraction(ratio: float) -> Fraction:
 class RunSettings(BaseModel):
     """Which run it is, where it executes, and how its environment is set up."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Only Settings is ever validated, and building a validator for each of its bases would slow every command.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     algorithm: str = setting(Role.LEARNING, "The algorithm, built in or from a plugin.")
     agent_family: str = setting(

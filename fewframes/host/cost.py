@@ -1,9 +1,9 @@
 """The size of a run's network and the arithmetic of its update, from its settings alone."""
 
-from pkgutil import resolve_name
 from typing import NamedTuple
 
 from fewframes.config.env_spec import EnvSpec
+from fewframes.config.families.family import function_named
 from fewframes.config.settings import Settings
 
 # Fitted to updates on one core of an AMD EPYC. The optimizer's passes over the weights are bound by memory.
@@ -32,7 +32,7 @@ class Cost(NamedTuple):
 
 def network_cost(settings: Settings, spec: EnvSpec) -> Cost:
     """As the run's family of agents tells it. Q-learning's also stands in for a plugin's own agent."""
-    cost: Cost = resolve_name(settings.family.cost)(settings, spec)
+    cost: Cost = function_named(settings.family.cost)(settings, spec)
     return cost
 
 

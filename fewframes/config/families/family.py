@@ -1,9 +1,12 @@
 """AgentFamily: what the rest of fewframes must know of a kind of agent before it imports JAX."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pkgutil import resolve_name
 
 from fewframes.config.shared_settings import RunSettings, SharedSettings
+
+function_named = cache(resolve_name)  # A large study asks for a cost and a replay at every run.
 
 
 @dataclass(frozen=True)
