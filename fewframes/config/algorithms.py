@@ -44,10 +44,6 @@ class Algorithm:
         names = "head", "loss", "agent", "torso", "optimizer", "auxiliary_loss", "after_update"
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 
-    @property
-    def has_functions(self) -> bool:
-        return bool(self.functions)
-
 
 # The 200m columns are DQN Zoo's defaults.
 _RMSPROP = {"optimizer": "rmsprop", "optimizer_epsilon": 0.01 / 32**2}

@@ -14,11 +14,10 @@ from fewframes.config.errors import InputError, unknown
 from fewframes.config.resolve import changed, merge_choices
 from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.config.wording import listed
-from fewframes.plugins.loading import Plugin
 from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
-from fewframes.runs.plugin_copies import describe_copies
-from fewframes.runs.run_config import PluginRecord, RunConfig, are_among, describe_plugins
+from fewframes.runs.plugin_copies import named_plugins
+from fewframes.runs.run_config import RunConfig
 
 if TYPE_CHECKING:
     from fewframes.agents.agent import Agent
@@ -91,18 +90,9 @@ def _policy_path(folder: RunFolder, settings: Settings, step: int) -> Path:
 
 def _named_code(folder: RunFolder, config: RunConfig, catalog: Catalog, imports: list[str]) -> UserCode:
     """The user's code that the policy needs. A run never imports by itself, so they must have named all of it."""
-
-    def named(records: list[PluginRecord], what: str) -> list[Plugin]:
-        if not are_among(records, catalog.plugins):
-            raise InputError(
-                f"This run's {what} is defined by {describe_plugins(records)}. "
-                f"Name that file, unchanged, with --plugin.{describe_copies(folder, records)}"
-            )
-        return [plugin for plugin in catalog.plugins if any(record.matches(plugin) for record in records)]
-
-    needed = named(config.environment_plugins, "environment")
+    needed = named_plugins(folder, config.environment_plugins, catalog.plugins, "environment")
     if "custom" in (config.settings.head, config.settings.torso):
-        needed += named(config.plugins, "network")
+        needed += named_plugins(folder, config.plugins, catalog.plugins, "network")
     if module := config.environment_module:
         if module not in imports:
             raise InputError(
