@@ -11,11 +11,11 @@ from typing import Literal, get_args
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
 from fewframes.report import build
-from fewframes.report.comparisons import Method
-from fewframes.report.limits import check_paper_series, check_size
-from fewframes.report.lost_runs import with_marks
+from fewframes.analysis.comparisons import Method
+from fewframes.analysis.limits import check_paper_series, check_size
+from fewframes.analysis.lost_runs import with_marks
 from fewframes.report.output import PAGE, OutputFolder
-from fewframes.report.selection import Selection, read_seeds, select
+from fewframes.analysis.selection import Selection, read_seeds, select
 from fewframes.scores.discovery import CURVES_FILE
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.importers.cells import DecimalMark

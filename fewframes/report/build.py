@@ -5,31 +5,31 @@ from pathlib import Path
 
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import counted
-from fewframes.report import published_section
-from fewframes.report.answer import main_comparison
-from fewframes.report.answer_section import add_answer, add_published_answer
-from fewframes.report.budget_section import add_budget_section
-from fewframes.report.caveats import caveats
-from fewframes.report.comparisons import Comparison, Method, ScaleGroup, compare_by_scale
-from fewframes.report.data_section import add_data_section, add_method_section, write_summary
-from fewframes.report.diagnostics_section import add_diagnostics_section
-from fewframes.report.families import add_families
-from fewframes.report.findings import findings
+from fewframes.report.sections import published as published_section
+from fewframes.analysis.answer import main_comparison
+from fewframes.report.sections.answer import add_answer, add_published_answer
+from fewframes.report.sections.budget import add_budget_section
+from fewframes.analysis.caveats import caveats
+from fewframes.analysis.comparisons import Comparison, Method, ScaleGroup, compare_by_scale
+from fewframes.report.sections.data import add_data_section, add_method_section, write_summary
+from fewframes.report.sections.diagnostics import add_diagnostics_section
+from fewframes.analysis.families import add_families
+from fewframes.analysis.findings import findings
 from fewframes.report.fonts import fall_back_for
-from fewframes.report.lost_runs import add_divergence_section, lost_run_warnings
+from fewframes.analysis.lost_runs import add_divergence_section, lost_run_warnings
 from fewframes.report.output import OutputFolder
 from fewframes.report.page import Page, Qualified, Statement
-from fewframes.report.paper.choice import choose_series
+from fewframes.analysis.paper_series import choose_series
 from fewframes.report.paper.section import add_paper_section
-from fewframes.report.rankings import Ranking, across_regimes, add_ranking, over_training
-from fewframes.report.reaching import add_reaching, find_targets
-from fewframes.report.scale_section import ScalesKeptApart, add_scale_section, constant_action_caveats
-from fewframes.report.selection import Selection
+from fewframes.analysis.rankings import Ranking, across_regimes, add_ranking, over_training
+from fewframes.analysis.reaching import add_reaching, find_targets
+from fewframes.report.sections.scale import ScalesKeptApart, add_scale_section, constant_action_caveats
+from fewframes.analysis.selection import Selection
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.style import plot_style
-from fewframes.report.sweep_section import add_sweep_section
-from fewframes.report.sweeps import never_finished, sweep_caveats
-from fewframes.report.unpaired import confounded, unpaired
+from fewframes.report.sections.sweep import add_sweep_section
+from fewframes.analysis.sweeps import never_finished, sweep_caveats
+from fewframes.analysis.unpaired import confounded, unpaired
 from fewframes.scores.scales import HUMAN_SCALE
 from fewframes.scores.series import Scores, as_text
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-from fewframes.report.pairing import Identity
+from fewframes.analysis.pairing import Identity
 from fewframes.report.style import MARKERS, PALETTE
 
 # The paper's algorithms have the same colour in every report.

@@ -6,10 +6,10 @@ from typing import Literal
 from fewframes.analysis.statistics.differences import difference
 from fewframes.config.resolve import resolve
 from fewframes.config.wording import listed
-from fewframes.report.answer import answer
-from fewframes.report.comparisons import Comparison, Method, compare, mean_return
-from fewframes.report.rankings import across_regimes
-from fewframes.report.scale_section import baseline_scores
+from fewframes.analysis.answer import answer
+from fewframes.analysis.comparisons import Comparison, Method, compare, mean_return
+from fewframes.analysis.rankings import across_regimes
+from fewframes.report.sections.scale import baseline_scores
 from fewframes.report.tables import Number
 from fewframes.scores.series import Series
 from scripts.doc_tables import table

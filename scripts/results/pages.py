@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import fewframes
-from fewframes.report.comparisons import Comparison
+from fewframes.analysis.comparisons import Comparison
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.series import Scores
 from scripts.doc_tables import DOCS, with_current_tables

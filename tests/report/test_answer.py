@@ -5,9 +5,9 @@ import pytest
 
 from fewframes import InputError
 from fewframes.analysis.statistics import seeds_needed
-from fewframes.report.answer import Outcome, answer
+from fewframes.analysis.answer import Outcome, answer
 from fewframes.report.api import write_report
-from fewframes.report.comparisons import Method, compare, seeds_text
+from fewframes.analysis.comparisons import Method, compare, seeds_text
 from tests.cli.test_report import rows
 from tests.report.support import Written, scores_of
 from tests.scores.support import raw, write_run

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from fewframes.report.comparisons import Method, compare
-from fewframes.report.diagnostics_section import add_diagnostics_section
+from fewframes.analysis.comparisons import Method, compare
+from fewframes.report.sections.diagnostics import add_diagnostics_section
 from fewframes.report.page import Page
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.runs.files import write_rows

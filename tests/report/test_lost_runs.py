@@ -7,7 +7,7 @@ import json
 import pytest
 
 from fewframes import load_scores
-from fewframes.report.lost_runs import lost_run_warnings, with_marks
+from fewframes.analysis.lost_runs import lost_run_warnings, with_marks
 from fewframes.report.plots import plain
 from fewframes.runs.files import write_rows
 from fewframes.scores.curves_file import curves_csv

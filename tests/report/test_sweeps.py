@@ -7,10 +7,10 @@ import pytest
 from typer.testing import CliRunner
 
 from fewframes import aggregate, cli
-from fewframes.report.comparisons import Method, compare
+from fewframes.analysis.comparisons import Method, compare
 from fewframes.report.plots import plain
 from fewframes.report.sweep_plot import Axis
-from fewframes.report.sweeps import BestOfMany, NeverFinished, UnequalTuning, never_finished, sweep_caveats
+from fewframes.analysis.sweeps import BestOfMany, NeverFinished, UnequalTuning, never_finished, sweep_caveats
 from tests.cli.test_report import rows
 from tests.report.support import Written, scores_of
 from tests.scores.support import raw, read, write_run

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import trim_mean
 
 from fewframes.config.games import SUITES
-from fewframes.report.comparisons import Method
+from fewframes.analysis.comparisons import Method
 from scripts.results import minatar
 from tests.report.support import scores_of
 

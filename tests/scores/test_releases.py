@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from fewframes import load_scores
-from fewframes.report.lost_runs import with_marks
+from fewframes.analysis.lost_runs import with_marks
 from fewframes.scores.budgets import may_be_compared
 from fewframes.scores.curves_file import curves_csv
 from fewframes.scores.loading import read_scores

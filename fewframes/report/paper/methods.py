@@ -18,9 +18,9 @@ from fewframes.config.games import (
 )
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import assignments, counted, listed
-from fewframes.report.lost_runs import count_fates
+from fewframes.analysis.lost_runs import count_fates
 from fewframes.report.markup import latex_with_breaks, markdown
-from fewframes.report.paper.choice import Shown, base_of
+from fewframes.analysis.paper_series import Shown, base_of
 from fewframes.report.paper.citations import WORKS, built_in_agent
 from fewframes.report.paper.results import tests_against_first
 from fewframes.report.paper.settings_table import setting_name, value_text

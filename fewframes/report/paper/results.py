@@ -12,9 +12,9 @@ from fewframes.analysis.statistics.differences import Significance, Verdict
 from fewframes.analysis.statistics.estimates import SIGNIFICANCE
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import counted
-from fewframes.report.comparisons import STATISTIC_NAMES, standard_error, thinned
+from fewframes.analysis.comparisons import STATISTIC_NAMES, standard_error, thinned
 from fewframes.report.markup import latex, latex_with_breaks, markdown
-from fewframes.report.paper.choice import Shown
+from fewframes.analysis.paper_series import Shown
 from fewframes.report.paper.figures import WIDTHS_INCHES, curves_figure, intervals_figure
 from fewframes.report.plots import Line, Mark, marks_caption
 from fewframes.report.series_styles import SeriesStyles

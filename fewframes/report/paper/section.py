@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from fewframes.config.wording import listed
-from fewframes.report.comparisons import Comparison
+from fewframes.analysis.comparisons import Comparison
 from fewframes.report.page import Note, Page
-from fewframes.report.paper.choice import Shown, shown_of
+from fewframes.analysis.paper_series import Shown, shown_of
 from fewframes.report.paper.citations import bibliography
 from fewframes.report.paper.example import example_article, figure_float, table_float
 from fewframes.report.paper.figures import as_pdf, paper_style
 from fewframes.report.paper.methods import SeedSelection, write_methods
 from fewframes.report.paper.results import paper_figures, results_table
 from fewframes.report.paper.settings_table import settings_table
-from fewframes.report.selection import Selection
+from fewframes.analysis.selection import Selection
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.scores.curves_file import curves_csv
 from fewframes.scores.discovery import CURVES_FILE, PAPER_FOLDER

@@ -8,8 +8,8 @@ from fewframes.config.games import MINATAR_IDS
 from fewframes.config.settings import OLDER_RUNS, Settings
 from fewframes.config.warnings import NEEDS
 from fewframes.report.markup import latex_with_breaks, markdown
-from fewframes.report.pairing import changes_from_preset
-from fewframes.report.paper.choice import Shown
+from fewframes.analysis.pairing import changes_from_preset
+from fewframes.analysis.paper_series import Shown
 from fewframes.report.paper.results import PaperTable, small_tabular, whole_row
 from fewframes.report.tables import Table
 from fewframes.scores.curves_file import without_folders

@@ -3,7 +3,7 @@ import pytest
 from fewframes import aggregate
 from fewframes.analysis import published
 from fewframes.config.games import ATARI_57, ATARI_100K
-from fewframes.report.published_section import alike_in_replay_ratio
+from fewframes.report.sections.published import alike_in_replay_ratio
 from fewframes.scores.names import algorithm_key
 from tests.scores.support import read, write_run
 

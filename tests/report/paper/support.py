@@ -1,7 +1,7 @@
 """Made-up studies, and what a paper would show of them."""
 
-from fewframes.report.comparisons import Method, compare_by_scale
-from fewframes.report.paper.choice import shown_of
+from fewframes.analysis.comparisons import Method, compare_by_scale
+from fewframes.analysis.paper_series import shown_of
 from tests.scores.support import raw, write_run
 
 PLUGIN = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}]}

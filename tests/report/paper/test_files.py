@@ -7,8 +7,8 @@ import pytest
 from matplotlib.text import Text
 
 from fewframes.analysis.statistics import Estimate
-from fewframes.report.comparisons import Method
-from fewframes.report.data_section import write_summary
+from fewframes.analysis.comparisons import Method
+from fewframes.report.sections.data import write_summary
 from fewframes.report.output import OutputFolder
 from fewframes.report.page import Page
 from fewframes.report.paper.figures import curves_figure, intervals_figure, paper_style

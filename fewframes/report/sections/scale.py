@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fewframes.analysis.statistics import Estimate
 from fewframes.config.wording import listed
-from fewframes.report.comparisons import Comparison, mean_return
+from fewframes.analysis.comparisons import Comparison, mean_return
 from fewframes.report.page import Note, Page, Statement
 from fewframes.report.tables import Number, Table, Value
 from fewframes.scores.namesakes import with_additions

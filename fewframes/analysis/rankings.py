@@ -9,14 +9,14 @@ from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.statistics.differences import Verdict
 from fewframes.analysis.statistics.ranks import Crossing, Standing, crossings, kendall_tau, ranks
 from fewframes.config.wording import counted, listed, short_number
-from fewframes.report.comparisons import Comparison, thinned, without_suite
-from fewframes.report.findings import with_interval
+from fewframes.analysis.comparisons import Comparison, thinned, without_suite
+from fewframes.analysis.findings import with_interval
 from fewframes.report.page import Page, Statement
-from fewframes.report.pairing import Identity
+from fewframes.analysis.pairing import Identity
 from fewframes.report.plots import Line, rank_plot, steps_label
-from fewframes.report.protocols import protocol_differences
+from fewframes.analysis.protocols import protocol_differences
 from fewframes.report.series_styles import SeriesStyles
-from fewframes.report.sweeps import point_of
+from fewframes.analysis.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value
 from fewframes.scores.names import grouped
 from fewframes.scores.series import Series, common_games, divergence_mark

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from fewframes.analysis.statistics.differences import Verdict
 from fewframes.config.wording import counted, listed
-from fewframes.report.comparisons import Comparison, budget_title, without_suite
-from fewframes.report.findings import MeanReturns, NoAggregates, Pair, findings, pairs_in_words
+from fewframes.analysis.comparisons import Comparison, budget_title, without_suite
+from fewframes.analysis.findings import MeanReturns, NoAggregates, Pair, findings, pairs_in_words
 from fewframes.report.page import Statement
-from fewframes.report.rankings import ACROSS_BUDGETS, Ranking, agreement
+from fewframes.analysis.rankings import ACROSS_BUDGETS, Ranking, agreement
 from fewframes.report.tables import capitalized, rounded
 
 _MOST_NAMES = 3

@@ -26,9 +26,9 @@ from fewframes.analysis.statistics.power import Forecast, seeds_to_resolve
 from fewframes.config.games import FRAMES_PER_STEP
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import listed, short_number
-from fewframes.report.limits import check_comparisons
-from fewframes.report.pairing import Identity, identify
-from fewframes.report.sweeps import by_base, point_of
+from fewframes.analysis.limits import check_comparisons
+from fewframes.analysis.pairing import Identity, identify
+from fewframes.analysis.sweeps import by_base, point_of
 from fewframes.scores.names import grouped, may_be_compared, nominal_budget
 from fewframes.scores.scales import HUMAN_SCALE
 from fewframes.scores.series import Series, common_games

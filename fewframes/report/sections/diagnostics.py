@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFor
 
 from fewframes.config.errors import InputError
 from fewframes.config.wording import counted
-from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison
+from fewframes.analysis.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison
 from fewframes.report.page import Page, Statement
 from fewframes.report.plots import Line, curve_plot
 from fewframes.report.series_styles import SeriesStyles

@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import Any
 
 from fewframes.config.wording import listed, setting_text
-from fewframes.report.comparisons import Comparison
+from fewframes.analysis.comparisons import Comparison
 from fewframes.report.page import Note, Statement
-from fewframes.report.pairing import name_key, setting_differences
-from fewframes.report.rankings import Ranking
+from fewframes.analysis.pairing import name_key, setting_differences
+from fewframes.analysis.rankings import Ranking
 from fewframes.scores.names import grouped
 from fewframes.scores.series import Series
 

@@ -7,9 +7,9 @@ from itertools import combinations
 from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.statistics.differences import Verdict
 from fewframes.config.wording import counted, listed
-from fewframes.report.comparisons import Comparison, mean_return
+from fewframes.analysis.comparisons import Comparison, mean_return
 from fewframes.report.page import Statement
-from fewframes.report.protocols import protocol_differences
+from fewframes.analysis.protocols import protocol_differences
 from fewframes.report.tables import Number
 from fewframes.scores.names import grouped
 

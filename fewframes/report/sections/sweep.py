@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from fewframes.config.wording import counted
-from fewframes.report.comparisons import Comparison
+from fewframes.analysis.comparisons import Comparison
 from fewframes.report.page import Page
-from fewframes.report.selection import Chosen, Selection, seeds_in_words
+from fewframes.analysis.selection import Chosen, Selection, seeds_in_words
 from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.sweep_plot import Axis, Trace, setting_plot
-from fewframes.report.sweeps import Candidate, Tuning, best_of, by_base, point_of, run_keys
+from fewframes.analysis.sweeps import Candidate, Tuning, best_of, by_base, point_of, run_keys
 from fewframes.report.tables import Number, Table, Value, capitalized
 from fewframes.scores.names import grouped
 

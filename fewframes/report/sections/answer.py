@@ -11,16 +11,16 @@ from fewframes.analysis.statistics.estimates import Measured
 from fewframes.analysis.statistics.ranks import kendall_tau, ranks
 from fewframes.config.games import ATARI_100K
 from fewframes.config.wording import counted
-from fewframes.report.answer import PublishedHighest, PublishedOrders, answer, main_ranking, score_in_words
-from fewframes.report.budget_section import game_lines
-from fewframes.report.comparisons import Comparison, Method, mean_return, seeds_text, without_suite
+from fewframes.analysis.answer import PublishedHighest, PublishedOrders, answer, main_ranking, score_in_words
+from fewframes.report.sections.budget import game_lines
+from fewframes.analysis.comparisons import Comparison, Method, mean_return, seeds_text, without_suite
 from fewframes.report.page import ANSWER, Page
 from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, marks_caption, rank_plot, steps_label
-from fewframes.report.published_section import published_ranking
-from fewframes.report.rankings import Ranking
+from fewframes.report.sections.published import published_ranking
+from fewframes.analysis.rankings import Ranking
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.sweep_plot import Axis, Trace, setting_plot
-from fewframes.report.sweeps import point_of
+from fewframes.analysis.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value, capitalized
 from fewframes.scores.series import Series
 

@@ -11,7 +11,7 @@ from fewframes.analysis.statistics import Estimate, performance_profile, probabi
 from fewframes.analysis.statistics.differences import Verdict, difference
 from fewframes.analysis.statistics.power import POWER
 from fewframes.config.wording import counted, listed
-from fewframes.report.comparisons import (
+from fewframes.analysis.comparisons import (
     MOST_CURVE_POINTS,
     MOST_SERIES_IN_A_FIGURE,
     STATISTIC_NAMES,
@@ -23,10 +23,10 @@ from fewframes.report.comparisons import (
 )
 from fewframes.report.page import Page
 from fewframes.report.plots import Line, Mark, curve_plot, interval_plot, marks_caption, score_label, steps_label
-from fewframes.report.scale_section import CONSTANT, RANDOM, baseline_scores
+from fewframes.report.sections.scale import CONSTANT, RANDOM, baseline_scores
 from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.style import MUTED, PAGE_WIDTH_INCHES
-from fewframes.report.sweeps import point_of
+from fewframes.analysis.sweeps import point_of
 from fewframes.report.tables import Number, Table, Value, capitalized, with_best
 from fewframes.scores.scales import HUMAN_SCALE
 from fewframes.scores.series import Series

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from fewframes import InputError, write_report
-from fewframes.report import selection as choosing
-from fewframes.report.comparisons import Method, compare
-from fewframes.report.rankings import across_regimes
-from fewframes.report.selection import read_seeds, select
-from fewframes.report.sweeps import UnequalTuning
+from fewframes.analysis import selection as choosing
+from fewframes.analysis.comparisons import Method, compare
+from fewframes.analysis.rankings import across_regimes
+from fewframes.analysis.selection import read_seeds, select
+from fewframes.analysis.sweeps import UnequalTuning
 from tests.report.support import scores_of
 from tests.scores.support import BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
 

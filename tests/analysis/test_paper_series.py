@@ -1,7 +1,7 @@
 import pytest
 
 from fewframes import InputError
-from fewframes.report.paper.choice import choose_series
+from fewframes.analysis.paper_series import choose_series
 from tests.report.paper.support import show, write_series
 from tests.scores.support import read
 

@@ -10,7 +10,7 @@ from typing import Any
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import PROTOCOL
-from fewframes.report.sweeps import point_of
+from fewframes.analysis.sweeps import point_of
 from fewframes.scores.names import algorithm_key, grouped, read_budget_steps, read_count
 from fewframes.scores.series import Series
 

@@ -7,9 +7,9 @@ from typing import Any
 from fewframes.config.games import ATARI_100K
 from fewframes.config.settings import OLDER_RUNS, PROTOCOL
 from fewframes.config.wording import assignments, counted, listed
-from fewframes.report.comparisons import Comparison
+from fewframes.analysis.comparisons import Comparison
 from fewframes.report.page import Note, Statement
-from fewframes.report.protocols import Difference, protocol_differences
+from fewframes.analysis.protocols import Difference, protocol_differences
 from fewframes.scores.names import grouped
 from fewframes.scores.scales import HUMAN_SCALE, Scale
 from fewframes.scores.series import SCORE_RULE, Series

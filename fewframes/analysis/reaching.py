@@ -10,10 +10,10 @@ from fewframes.analysis.statistics import Estimate
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import counted, listed, short_number
-from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, ScaleGroup, budget_title
+from fewframes.analysis.comparisons import MOST_SERIES_IN_A_FIGURE, ScaleGroup, budget_title
 from fewframes.report.page import Page, Statement
 from fewframes.report.plots import reach_plot
-from fewframes.report.protocols import protocol_differences
+from fewframes.analysis.protocols import protocol_differences
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table, Value
 from fewframes.scores.lookup import series_called

@@ -9,10 +9,10 @@ from numbers import Integral
 from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import counted, listed
-from fewframes.report.comparisons import Comparison, Method
+from fewframes.analysis.comparisons import Comparison, Method
 from fewframes.report.page import Statement
-from fewframes.report.protocols import Difference, protocol_differences
-from fewframes.report.sweeps import (
+from fewframes.analysis.protocols import Difference, protocol_differences
+from fewframes.analysis.sweeps import (
     RunKey,
     Tuning,
     by_base,

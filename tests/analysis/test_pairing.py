@@ -7,11 +7,11 @@ from scipy.stats import kendalltau
 from fewframes.analysis import published
 from fewframes.analysis.statistics.ranks import kendall_tau
 from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
-from fewframes.report.comparisons import Method, compare
-from fewframes.report.published_section import NotPublished, published_ranking, rankings_against_published
-from fewframes.report.rankings import across_regimes
+from fewframes.analysis.comparisons import Method, compare
+from fewframes.report.sections.published import NotPublished, published_ranking, rankings_against_published
+from fewframes.analysis.rankings import across_regimes
 from fewframes.report.series_styles import SeriesStyles
-from fewframes.report.unpaired import Confounded, Reason, confounded, unpaired
+from fewframes.analysis.unpaired import Confounded, Reason, confounded, unpaired
 from fewframes.scores.names import algorithm_key
 from tests.scores.support import read, read_text, write_run
 

@@ -7,7 +7,7 @@ from itertools import combinations
 from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
-from fewframes.report.comparisons import Comparison
+from fewframes.analysis.comparisons import Comparison
 from fewframes.report.paper.citations import built_in_agent
 from fewframes.scores.lookup import series_called
 from fewframes.scores.names import algorithm_key, grouped, may_be_compared

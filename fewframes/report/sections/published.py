@@ -18,13 +18,13 @@ from fewframes.analysis.statistics.estimates import Measured
 from fewframes.config.games import ATARI_57, ATARI_100K
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import counted, listed
-from fewframes.report.budget_section import HEADINGS, returns_table
-from fewframes.report.comparisons import Comparison, Method, budget_title, compare
-from fewframes.report.families import by_family, family_of_name
+from fewframes.report.sections.budget import HEADINGS, returns_table
+from fewframes.analysis.comparisons import Comparison, Method, budget_title, compare
+from fewframes.analysis.families import by_family, family_of_name
 from fewframes.report.page import Note, Page, Statement
-from fewframes.report.pairing import Identity
+from fewframes.analysis.pairing import Identity
 from fewframes.report.plots import Line, Mark, bar_plot, curve_plot, score_label, steps_label
-from fewframes.report.rankings import Ranking, add_ranking, over_training
+from fewframes.analysis.rankings import Ranking, add_ranking, over_training
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table, Value, with_best
 from fewframes.scores.names import algorithm_key

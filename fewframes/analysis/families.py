@@ -9,10 +9,10 @@ from fewframes.analysis.statistics.estimates import Estimate, Measured
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.resolve import resolve
 from fewframes.config.wording import counted, listed
-from fewframes.report.budget_section import HEADINGS
-from fewframes.report.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison, ScaleGroup
+from fewframes.report.sections.budget import HEADINGS
+from fewframes.analysis.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison, ScaleGroup
 from fewframes.report.page import Page, Statement
-from fewframes.report.pairing import name_key
+from fewframes.analysis.pairing import name_key
 from fewframes.report.plots import Mark, bar_plot
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.tables import Number, Table, Value, capitalized

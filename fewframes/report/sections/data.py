@@ -13,10 +13,10 @@ from fewframes.config.applicability import environment_defaults
 from fewframes.config.games import ATARI_57, ATARI_100K
 from fewframes.config.regimes import REGIMES
 from fewframes.config.wording import assignments, listed
-from fewframes.report.comparisons import Comparison, Method
+from fewframes.analysis.comparisons import Comparison, Method
 from fewframes.report.page import Page
-from fewframes.report.pairing import changes_from_preset
-from fewframes.report.published_section import original_200m, zoo_finals
+from fewframes.analysis.pairing import changes_from_preset
+from fewframes.report.sections.published import original_200m, zoo_finals
 from fewframes.report.tables import Table, Value
 from fewframes.scores.divergences import DIVERGENCE_RULE
 from fewframes.scores.scales import HUMAN_SCALE, Scale

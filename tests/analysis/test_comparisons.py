@@ -6,15 +6,15 @@ import pytest
 
 from fewframes import InputError, aggregate
 from fewframes.analysis.statistics.differences import Verdict
-from fewframes.report import caveats as caveat
-from fewframes.report import findings as finding
-from fewframes.report.caveats import caveats
-from fewframes.report.comparisons import Method, compare
-from fewframes.report.families import compare_families, family_of
-from fewframes.report.findings import findings
-from fewframes.report.protocols import Difference
-from fewframes.report.rankings import across_regimes, over_training
-from fewframes.report.reaching import Reached, find_targets, steps_to_reach
+from fewframes.analysis import caveats as caveat
+from fewframes.analysis import findings as finding
+from fewframes.analysis.caveats import caveats
+from fewframes.analysis.comparisons import Method, compare
+from fewframes.analysis.families import compare_families, family_of
+from fewframes.analysis.findings import findings
+from fewframes.analysis.protocols import Difference
+from fewframes.analysis.rankings import across_regimes, over_training
+from fewframes.analysis.reaching import Reached, find_targets, steps_to_reach
 from fewframes.report.series_styles import SeriesStyles
 from tests.report.paper.support import PLUGIN, write_series
 from tests.scores.support import raw, read, read_text, write_run
