@@ -1,103 +1,73 @@
-"""The report's answer, in a few statements. Each one's `str` is its sentence. Only a test can make a leader."""
+"""The report's answer: a few findings, and the scores that stand beside them. Only a test can make a leader."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fewframes.analysis.comparisons import Comparison
+from fewframes.analysis.findings import LabelPair, raw_findings
+from fewframes.analysis.rankings import Ranking, RankingKind
+from fewframes.analysis.records import Finding, Label, Scope, ScoreKind
+from fewframes.analysis.returns import GameCurve, game_curves, mean_return
 from fewframes.analysis.statistics.differences import Verdict
-from fewframes.config.wording import counted, listed
-from fewframes.analysis.comparisons import Comparison, budget_title, without_suite
-from fewframes.analysis.findings import MeanReturns, NoAggregates, Pair, findings, pairs_in_words
-from fewframes.report.page import Statement
-from fewframes.analysis.rankings import ACROSS_BUDGETS, Ranking, agreement
-from fewframes.report.tables import capitalized, rounded
+from fewframes.analysis.sweeps import point_of
+from fewframes.scores.series import Series
 
-_MOST_NAMES = 3
-_MOST_BUDGETS = 3
+MOST_SERIES_IN_THE_ANSWER = 8
+_MOST_LABEL_LINES = 14
+_MOST_OTHER_BUDGETS = 3
+_MOST_RAW_GAMES = 2
 
 
 @dataclass(frozen=True)
-class Outcome(Statement):
+class Lead(Finding):
     """What the tests of one comparison show.
 
     Attributes:
-        where: Such as `at 100K steps`. Empty if that goes without saying.
+        scope: None if it goes without saying.
         leader: The series that passes the test against each of its rivals, if one does.
-        supported: The pairs that pass, among the series that sentences speak of.
-        why_untested: Empty if any pair was tested.
+        supported: The pairs of rivals that pass.
+        untested_statistic: The statistic that ranks, if no pair could be tested by it.
     """
 
-    where: str
-    series: int
-    leader: str | None
-    supported: list[Pair]
-    why_untested: str = ""
-
-    def __str__(self) -> str:
-        if self.leader:
-            rivals = {2: "the other series", 3: "both others"}.get(self.series, f"all {self.series - 1} others")
-            text = f"{self.leader} leads {rivals} by more than chance would explain"
-        elif self.why_untested:
-            text = f"no difference can be tested: {self.why_untested}"
-        elif self.supported:
-            text = f"no series is shown to be the best, but {pairs_in_words(self.supported, _MOST_NAMES)}"
-        else:
-            text = f"no difference was detected between the {self.series} series"
-        if self.leader and not self.where and not text.startswith("tuned "):  # Any other name keeps its case.
-            return f"{text}."
-        return f"{capitalized(', '.join(filter(None, [self.where, text])))}."
+    scope: Scope | None
+    rivals: int
+    leader: Label | None
+    supported: list[LabelPair]
+    untested_statistic: str = ""
 
 
 @dataclass(frozen=True)
-class ScoresInOrder(Statement):
-    """The scores by name, the highest first. It claims no difference."""
+class ScoresInOrder(Finding):
+    """The scores, the highest first. It claims no difference."""
 
-    scores: dict[str, float]
-    score_name: str
+    scores: dict[Label, float]
+    score_kind: ScoreKind
+    games: list[str]
     reference_name: str
-    where: str = ""
-
-    def __str__(self) -> str:
-        names, values = list(self.scores), list(self.scores.values())
-        if len(names) > _MOST_NAMES:
-            text = "ranges from {} to {}".format(*rounded(values[-1], values[0]))
-        else:
-            text = f"is {listed(f'{value} for {name}' for name, value in zip(names, rounded(*values), strict=True))}"
-        subject = capitalized(", ".join(filter(None, [self.where, f"the {self.score_name}"])))
-        return f"{subject} {text} (0 = random play, 1 = {self.reference_name})."
+    scope: Scope | None
 
 
 @dataclass(frozen=True)
-class MoreBelow(Statement):
-    comparisons: int
-
-    def __str__(self) -> str:
-        return f"The sections below have {counted(self.comparisons, 'more comparison')}."
+class MoreComparisons(Finding):
+    count: int
 
 
 @dataclass(frozen=True)
-class PublishedHighest(Statement):
-    """By budget, the agent with the highest published median, and that median."""
+class Answer:
+    """What the report leads with.
 
-    highest: dict[str, tuple[str, float]]
-    games: int
+    Attributes:
+        main: The comparison that it speaks of first.
+        series: Those of `main` that the first screen has room for.
+        ranking: The ranking across budgets that has the best of them, if there is one.
+        raw_curves: Their learning curves on the first game, if no game can be normalized.
+    """
 
-    def __str__(self) -> str:
-        clauses = (f"{name} at {budget} ({value:.2f})" for budget, (name, value) in self.highest.items())
-        return (
-            f"In published figures, which were not measured here, the highest human-normalized median over the same "
-            f"{self.games} games is that of {listed(clauses)}."
-        )
-
-
-@dataclass(frozen=True)
-class PublishedOrders(Statement):
-    tau: float
-
-    def __str__(self) -> str:
-        return (
-            f"Kendall's tau between the two orders is {rounded(self.tau)[0]}, where 1 is the same order and −1 the "
-            "reverse. Neither order can be tested without the scores of single runs."
-        )
+    findings: list[Finding]
+    main: Comparison
+    series: list[Series]
+    ranking: Ranking | None
+    raw_curves: dict[Series, GameCurve]
 
 
 def main_comparison(comparisons: Sequence[Comparison]) -> Comparison:
@@ -110,58 +80,43 @@ def main_comparison(comparisons: Sequence[Comparison]) -> Comparison:
     return max(comparisons, key=weight)
 
 
-def score_in_words(comparison: Comparison) -> str:
-    if len(comparison.games) > 1:
-        return f"{comparison.score_name} over {counted(len(comparison.games), 'game')}"
-    name = "IQM" if comparison.method.statistic == "iqm" else "score"
-    return f"{comparison.scale.name} {name} on {comparison.games[0]}"
-
-
-def main_ranking(main: Comparison, rankings: Sequence[Ranking]) -> Ranking | None:
-    """The ranking across budgets that has the main comparison's first series."""
-    across = (ranking for ranking in rankings if ranking.title == ACROSS_BUDGETS)
-    return next((ranking for ranking in across if any(main.series[0] in column for column in ranking.series)), None)
-
-
-def answer(comparisons: Sequence[Comparison], rankings: Sequence[Ranking] = ()) -> Iterator[Statement]:
+def find_answer(comparisons: Sequence[Comparison], rankings: Sequence[Ranking] = ()) -> Answer:
     main = main_comparison(comparisons)
     if not main.games:
-        yield from [finding for finding in findings(main) if isinstance(finding, MeanReturns)][:2]
-        yield NoAggregates()
-        return
-    where = _where(main) if main.budget_steps or len(comparisons) > 1 else ""
+        game = main.common_games[0]
+        series = sorted(main.series, key=lambda member: -mean_return(member, game).value)[:MOST_SERIES_IN_THE_ANSWER]
+        return Answer(
+            raw_findings(main, _MOST_RAW_GAMES), main, series, None, game_curves(series, [game]).get(game, {})
+        )
+    across = (ranking for ranking in rankings if ranking.kind is RankingKind.ACROSS_BUDGETS)
+    ranking = next((ranking for ranking in across if any(main.series[0] in column for column in ranking.series)), None)
+    # A sweep's label takes a line for each setting.
+    lines = max(1 + len(point_of(member).values) for member in main.contenders)
+    series = main.contenders[: min(MOST_SERIES_IN_THE_ANSWER, max(3, _MOST_LABEL_LINES // lines))]
+    return Answer([*_at_each_budget(main, comparisons), *filter(None, [ranking])], main, series, ranking, {})
+
+
+def _at_each_budget(main: Comparison, comparisons: Sequence[Comparison]) -> Iterator[Finding]:
+    scope = main.scope if main.budget_steps or len(comparisons) > 1 else None
     if len(main.series) > 1:
-        yield outcome(main, where)
-        where = ""
-    scores = {main.spoken_name(series): main.value(series) for series in main.rivals}
-    yield ScoresInOrder(scores, score_in_words(main), main.scale.reference_name, where)
+        yield _lead(main, scope)
+        scope = None
+    scores = {main.spoken_label(series): main.score(series).value for series in main.rivals}
+    yield ScoresInOrder(scores, main.score_kind, main.games, main.scale.reference_name, scope)
     others = [other for other in comparisons if other is not main and other.games and len(other.series) > 1]
     others.sort(key=lambda other: other.scale is not main.scale)
-    yield from (outcome(other, _where(other)) for other in others[:_MOST_BUDGETS])
-    if len(others) > _MOST_BUDGETS:
-        yield MoreBelow(len(others) - _MOST_BUDGETS)
-    if ranking := main_ranking(main, rankings):
-        yield agreement(ranking)
+    yield from (_lead(other, other.scope) for other in others[:_MOST_OTHER_BUDGETS])
+    if len(others) > _MOST_OTHER_BUDGETS:
+        yield MoreComparisons(len(others) - _MOST_OTHER_BUDGETS)
 
 
-def _where(comparison: Comparison) -> str:
-    """Such as `at 100K steps`, or with two scales `on Atari at 100K steps`."""
-    title = without_suite(comparison.title)
-    suite = f"on {comparison.title.partition(': ')[0]} " if title != comparison.title else ""
-    return f"{suite}at {title.replace(budget_title('', None), 'an unstated budget')}"
-
-
-def outcome(comparison: Comparison, where: str) -> Outcome:
-    rivals = set(comparison.rivals)
-    verdicts = {pair: test.verdict for pair, test in comparison.tests.items() if rivals.issuperset(pair)}
-    supported = [pair for pair, verdict in verdicts.items() if verdict is Verdict.SUPPORTED]
-    first = comparison.series[0]
-    leads = sum(better is first for better, _ in supported) == len(rivals) - 1
-    names = {series: comparison.spoken_name(series) for series in rivals}
-    return Outcome(
-        where,
-        len(rivals),
-        names[first] if leads else None,
-        [(names[better], names[worse]) for better, worse in supported],
-        comparison.method.why_untested if set(verdicts.values()) == {Verdict.UNTESTED} else "",
+def _lead(comparison: Comparison, scope: Scope | None) -> Lead:
+    verdicts = comparison.verdicts_among(comparison.rivals)
+    labels = {series: comparison.spoken_label(series) for series in comparison.rivals}
+    return Lead(
+        scope,
+        len(labels),
+        labels[leader] if (leader := comparison.leader) else None,
+        [(labels[a], labels[b]) for (a, b), verdict in verdicts.items() if verdict is Verdict.SUPPORTED],
+        comparison.method.statistic if set(verdicts.values()) == {Verdict.UNTESTED} else "",
     )

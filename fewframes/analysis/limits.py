@@ -19,10 +19,12 @@ def check_paper_series(values: Sequence[str]) -> None:
 
 
 def check_size(series: Sequence[Series]) -> None:
-    games = {game for one in series for game in one.runs}
+    games = {game for member in series for game in member.runs}
     _check(len(series), MOST_SERIES, "series", _IN_PARTS)
     _check(len(games), MOST_GAMES, "games", "Keep fewer with --games.")
-    longest = max([*games, *(one.name for one in series), *(one.regime for one in series)], key=len, default="")
+    longest = max(
+        [*games, *(member.name for member in series), *(member.regime for member in series)], key=len, default=""
+    )
     _check(len(longest), MOST_NAME_CHARACTERS, "characters in a name", f"Shorten {longest[:40]!r}...")
 
 

@@ -1,48 +1,43 @@
 """The runs that diverged or have no score, and the mark on their series."""
 
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from fewframes.config.wording import listed
-from fewframes.report.page import Page
-from fewframes.report.tables import Table, Value
-from fewframes.scores.divergences import DIVERGENCE_RULE, divergences_of, named_divergences, outcome
+from fewframes.analysis.records import Caveat
+from fewframes.scores.divergences import divergences_of
+from fewframes.scores.left_out import Fate
 from fewframes.scores.loading import left_out_summary, warnings_about_runs
-from fewframes.scores.run_folders import fate_of
-from fewframes.scores.series import Scores
+from fewframes.scores.series import Scores, as_text
 
-_MARK = "Where its series is ranked, the name is followed by the number of its runs that diverged, on any game."
+
+@dataclass(frozen=True)
+class InputWarning(Caveat):
+    """A warning of the code that read the scores, which `load_scores` gives in the same words."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class RunsLeftOut(Caveat):
+    """`summary` is the reader's account of them, and `fates` counts the runs without a score."""
+
+    summary: str
+    fates: Counter[Fate]
 
 
 def with_marks(scores: Scores) -> Scores:
     """A copy whose series are marked with the number of their diverged runs."""
-    marked = [replace(one, diverged_runs=len(divergences_of(one, scores))) for one in scores.series]
+    marked = [replace(member, diverged_runs=len(divergences_of(member, scores))) for member in scores.series]
     return replace(scores, series=marked)
 
 
-def count_fates(scores: Scores) -> Counter[str]:
+def count_fates(scores: Scores) -> Counter[Fate]:
     """The runs without a score, by what became of them."""
-    return Counter(filter(None, (fate_of(reason) for _, reason in scores.left_out)))
+    return Counter(entry.fate for entry in scores.left_out if entry.fate)
 
 
-def lost_run_warnings(scores: Scores) -> list[str]:
-    warnings, fates = warnings_about_runs(scores), count_fates(scores)
+def lost_run_caveats(scores: Scores) -> Iterator[Caveat]:
+    yield from (InputWarning(as_text(text)) for text in warnings_about_runs(scores))
     if scores.left_out:
-        warning = f"{left_out_summary(scores)[0]} The Data section lists them all."
-        if fates.total() > 1:
-            warning += f" Runs without a score: {listed(f'{count:,} {fate}' for fate, count in fates.items())}."
-        warnings.append(warning)
-    return warnings
-
-
-def add_divergence_section(page: Page, scores: Scores) -> None:
-    rows: list[list[Value]] = [
-        [run.series, run.game, run.seed, step, outcome(run)]
-        for runs in named_divergences(scores)
-        for run in runs
-        for step in run.steps
-    ]
-    if rows:
-        page.section("diverged", "Diverged runs", folded=False)
-        caption = f"The loss or a parameter stopped being finite. {DIVERGENCE_RULE} {_MARK}"
-        page.table("diverged", "Every divergence", caption, Table(["Series", "Game", "Seed", "Step", "Outcome"], rows))
+        yield RunsLeftOut(as_text(left_out_summary(scores)[0]), count_fates(scores))

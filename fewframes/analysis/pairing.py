@@ -7,12 +7,14 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 
+from fewframes.analysis.sweeps import point_of
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.regimes import REGIMES
 from fewframes.config.settings import PROTOCOL
-from fewframes.analysis.sweeps import point_of
-from fewframes.scores.names import algorithm_key, grouped, read_budget_steps, read_count
+from fewframes.scores.budgets import read_budget_steps, read_count
+from fewframes.scores.grouping import grouped
 from fewframes.scores.series import Series
+from fewframes.scores.spellings import algorithm_key
 
 # A contender at every budget: the name that gives it its colour, and what tells it from its namesakes.
 Identity = tuple[str, str]
@@ -67,19 +69,19 @@ def _own_changes(series: Series, peers: Sequence[Series]) -> dict[str, Any]:
     return {key: value for key, value in changes.items() if any(peer.settings.get(key) != value for peer in runs)}
 
 
-def setting_differences(one: Series, other: Series) -> dict[str, tuple[Any, Any]]:
+def setting_differences(series: Series, other: Series) -> dict[str, tuple[Any, Any]]:
     """The training settings in which two series differ, beyond their budgets and what their regimes prescribe."""
-    keys = [*_learning_changes(one), *_learning_changes(other), *_ORIGIN]
-    both = {key: (one.settings.get(key), other.settings.get(key)) for key in keys}
-    if one.from_file or other.from_file:  # What a file does not state is not known to differ.
+    keys = [*_learning_changes(series), *_learning_changes(other), *_ORIGIN]
+    both = {key: (series.settings.get(key), other.settings.get(key)) for key in keys}
+    if series.from_file or other.from_file:  # What a file does not state is not known to differ.
         both = {key: values for key, values in both.items() if None not in values}
     return {key: (ours, theirs) for key, (ours, theirs) in both.items() if ours != theirs}
 
 
 def identify(budgets: Sequence[Sequence[Series]]) -> dict[Series, Identity]:
     """Each series' identity, given the series of each budget. Two series of one budget never share one."""
-    peers = {one: budget for budget in budgets for one in budget}
-    contenders = [[one] for one in peers]
+    peers = {member: budget for budget in budgets for member in budget}
+    contenders = [[member] for member in peers]
     for rule in _pairing_rules(peers):
         for alike in grouped(peers, rule):
             if len(alike) > 1 and rule(alike[0]) is not None:
@@ -89,7 +91,7 @@ def identify(budgets: Sequence[Sequence[Series]]) -> dict[Series, Identity]:
     uses = Counter(keys)
     identities: dict[Series, Identity] = {}
     for key, members in zip(keys, contenders, strict=True):
-        qualifier = min((one.qualifier for one in members), key=len) if uses[key] > 1 else ""
+        qualifier = min((member.qualifier for member in members), key=len) if uses[key] > 1 else ""
         candidates = ((key, qualifier if number == 1 else f"{qualifier} #{number}") for number in count(1))
         identity = next(candidate for candidate in candidates if candidate not in identities.values())
         identities |= dict.fromkeys(members, identity)
@@ -99,29 +101,33 @@ def identify(budgets: Sequence[Sequence[Series]]) -> dict[Series, Identity]:
 def _pairing_rules(peers: Mapping[Series, Sequence[Series]]) -> list[Callable[[Series], Hashable]]:
     """Keys that make series the same contender, the surest first. A key of None pairs with nothing."""
 
-    def name_and_settings(one: Series) -> Hashable:
-        origin = [one.settings.get(key) for key in _ORIGIN]
-        return name_key(one), one.from_file, str(origin), str(sorted(changes_from_preset(one).items()))
+    def name_and_settings(member: Series) -> Hashable:
+        origin = [member.settings.get(key) for key in _ORIGIN]
+        return name_key(member), member.from_file, str(origin), str(sorted(changes_from_preset(member).items()))
 
-    def qualified_name(one: Series) -> Hashable:
-        return (name_key(one), one.qualifier) if one.qualifier else None
+    def qualified_name(member: Series) -> Hashable:
+        return (name_key(member), member.qualifier) if member.qualifier else None
 
-    def variant_name(one: Series) -> Hashable:
-        return (one.label, one.algorithm) if one.label != one.algorithm else None
+    def variant_name(member: Series) -> Hashable:
+        return (member.label, member.algorithm) if member.label != member.algorithm else None
 
-    def swept_base(one: Series) -> Hashable:
+    def swept_base(member: Series) -> Hashable:
         """Pairs the settings that were chosen for one base, which may differ from budget to budget."""
-        return point.base if (point := point_of(one)).values else None
+        return point.base if (point := point_of(member)).values else None
 
-    def algorithm_with(one: Series, changes: Mapping[str, Any]) -> Hashable:
-        return None if one.from_file else (one.algorithm, one.settings.get("plugins"), str(sorted(changes.items())))
+    def algorithm_with(member: Series, changes: Mapping[str, Any]) -> Hashable:
+        return (
+            None
+            if member.from_file
+            else (member.algorithm, member.settings.get("plugins"), str(sorted(changes.items())))
+        )
 
     return [
         name_and_settings,
         qualified_name,
         variant_name,
-        lambda one: algorithm_with(one, _learning_changes(one)),
-        lambda one: algorithm_with(one, _own_changes(one, peers[one])),
+        lambda member: algorithm_with(member, _learning_changes(member)),
+        lambda member: algorithm_with(member, _own_changes(member, peers[member])),
         name_key,
         swept_base,
     ]
@@ -132,13 +138,13 @@ def _merged(
 ) -> list[list[Series]]:
     """The contenders, with those of `alike` made one. Two that meet at a budget are both left as they are."""
     candidates = [members for members in contenders if not set(members).isdisjoint(alike)]
-    everyone = {one for members in candidates for one in members}
+    everyone = {member for members in candidates for member in members}
 
     def has_rival(members: list[Series]) -> bool:
-        return any(peer in everyone and peer is not one for one in members for peer in peers[one])
+        return any(peer in everyone and peer is not member for member in members for peer in peers[member])
 
-    joined = [one for members in candidates if not has_rival(members) for one in members]
-    if not joined or len({one.algorithm for one in joined if not one.from_file}) > 1:
+    joined = [member for members in candidates if not has_rival(members) for member in members]
+    if not joined or len({member.algorithm for member in joined if not member.from_file}) > 1:
         return contenders
     return [joined if members[0] is joined[0] else members for members in contenders if members[0] not in joined[1:]]
 
@@ -151,12 +157,12 @@ def _is_only_setting(series: Series, peers: Sequence[Series]) -> bool:
 
 def _colour_key(members: list[Series], peers: Mapping[Series, Sequence[Series]]) -> str:
     """Its algorithm, unless it is a variant with settings of its own or beside another series of that algorithm."""
-    if all(_is_only_setting(one, peers[one]) for one in members):
+    if all(_is_only_setting(member, peers[member]) for member in members):
         return algorithm_key(point_of(members[0]).base)
-    if plain := [one for one in members if one.label == one.algorithm]:
+    if plain := [member for member in members if member.label == member.algorithm]:
         return name_key(plain[0])
-    for one in members:
-        others = (_algorithm_key(peer.algorithm) for peer in peers[one] if peer is not one)
-        if _own_changes(one, peers[one]) or _algorithm_key(one.algorithm) in others:
+    for member in members:
+        others = (_algorithm_key(peer.algorithm) for peer in peers[member] if peer is not member)
+        if _own_changes(member, peers[member]) or _algorithm_key(member.algorithm) in others:
             return name_key(members[0])
     return algorithm_key(members[0].algorithm)

@@ -4,50 +4,83 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from fewframes.analysis.budget import AggregateCurve, aggregate_curves
+from fewframes.analysis.comparisons import Comparison
+from fewframes.analysis.published.agents import built_in_agent
+from fewframes.analysis.records import Label
+from fewframes.analysis.returns import GameCurve, game_curves
+from fewframes.analysis.statistics.differences import Significance, Verdict
 from fewframes.config.errors import InputError
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
-from fewframes.analysis.comparisons import Comparison
-from fewframes.report.paper.citations import built_in_agent
+from fewframes.scores.budgets import may_be_compared
+from fewframes.scores.grouping import grouped
 from fewframes.scores.lookup import series_called
-from fewframes.scores.names import algorithm_key, grouped, may_be_compared
 from fewframes.scores.series import Series, as_text
+from fewframes.scores.spellings import algorithm_key
 
 MOST_SERIES_BY_DEFAULT = 8
+CURVE_STATISTICS = 3
 _MOST_CHOICES = 40
 
 
 @dataclass(frozen=True)
-class Shown:
-    """The part of one comparison that the paper shows. Its games and its scale stay those of the whole."""
+class PaperComparison:
+    """The part of one comparison that the paper shows. Its games and its scale stay those of the whole.
+
+    Attributes:
+        was_named: Whether the user chose the series.
+        tests_against_first: Of each series' difference from the first, where that can be tested.
+    """
 
     comparison: Comparison
     labels: Mapping[Series, str]
+    was_named: bool
+    curves: dict[Series, AggregateCurve]
+    game_curves: dict[str, dict[Series, GameCurve]]
+    tests_against_first: dict[Series, Significance]
+
+    @classmethod
+    def of(cls, comparison: Comparison, labels: Mapping[Series, str], was_named: bool) -> "PaperComparison":
+        series, known = list(labels), comparison.tests
+        tests = {rival: known.get((series[0], rival)) or known.get((rival, series[0])) for rival in series[1:]}
+        return cls(
+            comparison,
+            labels,
+            was_named,
+            aggregate_curves(comparison, series, _statistics(comparison)[:CURVE_STATISTICS]),
+            game_curves(series, sorted({game for member in series for game in member.runs})),
+            {rival: test for rival, test in tests.items() if test and test.verdict is not Verdict.UNTESTED},
+        )
 
     @property
-    def marked_labels(self) -> dict[Series, str]:
+    def marked_labels(self) -> dict[Series, Label]:
         """The labels for where scores are shown."""
-        return {one: label + one.mark for one, label in self.labels.items()}
+        return {member: Label(label, member.diverged_runs) for member, label in self.labels.items()}
 
     @property
     def games(self) -> list[str]:
         """The games that any of its series has."""
-        return sorted({game for one in self.labels for game in one.runs})
+        return sorted({game for member in self.labels for game in member.runs})
 
     @property
     def trained(self) -> list[Series]:
         """The series from fewframes's own runs, of which every setting is known."""
-        return [one for one in self.labels if not one.from_file]
+        return [member for member in self.labels if not member.from_file]
 
     def statistics(self, most: int) -> list[str]:
-        """The statistic that ranks, and then the usual ones that do not repeat it."""
-        usual = dict.fromkeys([self.comparison.method.statistic, "iqm", "median", "mean", "optimality_gap"])
-        return self.comparison.distinct_statistics(list(usual))[:most]
+        return _statistics(self.comparison)[:most]
 
     def has_intervals(self, most: int) -> bool:
         """Whether any series has an interval among that many of the statistics."""
         measured = self.comparison.measured
         return any(measured[series][key].can_be_tested for series in self.labels for key in self.statistics(most))
+
+
+def _statistics(comparison: Comparison) -> list[str]:
+    """The statistic that ranks, and then the usual ones that do not repeat it."""
+    usual = dict.fromkeys([comparison.method.statistic, "iqm", "median", "mean", "optimality_gap"])
+    return comparison.distinct_statistics(list(usual))
 
 
 def base_of(series: Series) -> str:
@@ -60,17 +93,17 @@ def choose_series(series: Sequence[Series], wanted: Sequence[str]) -> dict[Serie
     labels: dict[Series, str] = {}
     for value in wanted:
         found, label = _split(series, value)
-        if alike := [one for pair in combinations(found, 2) if _may_meet(*pair) for one in pair]:
-            names = listed((repr(one.name) for one in dict.fromkeys(alike)), _MOST_CHOICES)
+        if alike := [member for pair in combinations(found, 2) if _may_meet(*pair) for member in pair]:
+            names = listed((repr(member.name) for member in dict.fromkeys(alike)), _MOST_CHOICES)
             raise InputError(f"--series {value!r} could be any of {names}. Give one of those names.")
-        for one in found:
-            if one in labels:
-                raise InputError(f"--series names {one.name!r} twice.")
-            labels[one] = label
-    labels = {one: label or _default_label(one, labels) for one, label in labels.items()}
-    for one, other in combinations(labels, 2):
-        if labels[one] == labels[other] and _may_meet(one, other):
-            raise InputError(f"--series gives both {one.name!r} and {other.name!r} the label {labels[one]!r}.")
+        for member in found:
+            if member in labels:
+                raise InputError(f"--series names {member.name!r} twice.")
+            labels[member] = label
+    labels = {member: label or _default_label(member, labels) for member, label in labels.items()}
+    for member, other in combinations(labels, 2):
+        if labels[member] == labels[other] and _may_meet(member, other):
+            raise InputError(f"--series gives both {member.name!r} and {other.name!r} the label {labels[member]!r}.")
     return labels
 
 
@@ -88,27 +121,36 @@ def _split(series: Sequence[Series], value: str) -> tuple[list[Series], str]:
     raise InputError(f"--series {value!r} names no series. Give NAME or NAME=LABEL; the names are {choices}.")
 
 
-def _may_meet(one: Series, other: Series) -> bool:
-    return one.scale is other.scale and may_be_compared(one, other) and not one.runs.keys().isdisjoint(other.runs)
+def _may_meet(member: Series, other: Series) -> bool:
+    return (
+        member.scale is other.scale and may_be_compared(member, other) and not member.runs.keys().isdisjoint(other.runs)
+    )
 
 
 def _default_label(series: Series, shown: Iterable[Series]) -> str:
     """Its name in the report, with a built-in agent's spelt as in papers. A sweep's only point is named as its base."""
     name, base, agent = series.short_name, base_of(series), built_in_agent(series)
-    namesakes = (one for one in shown if one is not series and algorithm_key(base_of(one)) == algorithm_key(base))
-    if name == series.label and not any(_may_meet(series, one) for one in namesakes):
+    namesakes = (
+        member for member in shown if member is not series and algorithm_key(base_of(member)) == algorithm_key(base)
+    )
+    if name == series.label and not any(_may_meet(series, member) for member in namesakes):
         name = base
     return agent.name + name.removeprefix(base) if agent and base == series.algorithm else name
 
 
-def shown_of(comparisons: Sequence[Comparison], wanted: Sequence[str]) -> list[Shown]:
+def paper_comparisons(comparisons: Sequence[Comparison], wanted: Sequence[str]) -> list[PaperComparison]:
     """What the paper shows of each comparison. One that has none of the wanted series is left out."""
-    if not wanted:
-        best = {comparison: _best(comparison) for comparison in comparisons}
-        return [Shown(key, {one: _default_label(one, series) for one in series}) for key, series in best.items()]
-    labels = choose_series([series for one in comparisons for series in one.series], wanted)
-    shown = (Shown(one, {key: label for key, label in labels.items() if key in one.series}) for one in comparisons)
-    return [one for one in shown if one.labels]
+    chosen = choose_series([series for comparison in comparisons for series in comparison.series], wanted)
+    shown = []
+    for comparison in comparisons:
+        if wanted:
+            labels = {series: label for series, label in chosen.items() if series in comparison.series}
+        else:
+            best = _best(comparison)
+            labels = {series: _default_label(series, best) for series in best}
+        if labels:
+            shown.append(PaperComparison.of(comparison, labels, was_named=bool(wanted)))
+    return shown
 
 
 def _best(comparison: Comparison) -> list[Series]:

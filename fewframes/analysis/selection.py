@@ -6,14 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 
-from fewframes.config.errors import InputError
-from fewframes.config.sweep_labels import SweepPoint
-from fewframes.config.wording import counted, listed
 from fewframes.analysis.comparisons import Comparison, Method
-from fewframes.report.page import Statement
-from fewframes.analysis.protocols import Difference, protocol_differences
+from fewframes.analysis.protocols import ProtocolDifference, protocol_differences
+from fewframes.analysis.records import Caveat, Finding
 from fewframes.analysis.sweeps import (
-    RunKey,
+    GameAndSeed,
     Tuning,
     by_base,
     labels_in_paths,
@@ -23,8 +20,12 @@ from fewframes.analysis.sweeps import (
     runs_in_words,
     unequal_tuning,
 )
-from fewframes.scores.names import grouped, nominal_budget
-from fewframes.scores.run_folders import fate_of
+from fewframes.config.errors import InputError
+from fewframes.config.sweep_labels import SweepPoint
+from fewframes.config.wording import listed
+from fewframes.scores.budgets import nominal_budget
+from fewframes.scores.grouping import grouped
+from fewframes.scores.left_out import Fate
 from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE
 from fewframes.scores.scaling import assign_scales, random_returns_without
 from fewframes.scores.series import Scores, Series
@@ -35,60 +36,28 @@ def seeds_in_words(seeds: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True)
-class HeldOut(Statement):
+class HeldOut(Finding):
     selecting: list[str]
     confirming: list[str]
 
-    def __str__(self) -> str:
-        return (
-            f"Settings were chosen on {seeds_in_words(self.selecting)}, and every series is scored on "
-            f"{seeds_in_words(self.confirming)} alone. Counts of seeds leave out those that chose."
-        )
-
 
 @dataclass(frozen=True)
-class Chosen(Statement):
-    tuning: Tuning
-
-    def __str__(self) -> str:
-        tuning, best = self.tuning, self.tuning.best
-        values = listed(f"{key}={value}" for key, value in point_of(best.series).values.items())
-        text = f"{tuning.base} was given {values}, the best of {counted(len(tuning.candidates), 'setting')}"
-        ties = [one for one in tuning.candidates if not one.missing and abs(one.score.value - best.score.value) < 1e-12]
-        tie = f" (the first by name of {len(ties)} that tie)" if len(ties) > 1 else ""
-        return f"{text} by the {tuning.score_name}{tie}."
-
-
-@dataclass(frozen=True)
-class RuledOut(Statement):
+class RuledOut(Caveat):
     """By name, the selecting runs that each candidate lacks."""
 
-    missing: dict[str, frozenset[RunKey]]
-
-    def __str__(self) -> str:
-        each = listed((f"{name} ({runs_in_words(keys)})" for name, keys in self.missing.items()), most=4)
-        return f"Could not be chosen, for lack of a finished run on a selecting seed: {each}."
+    missing: dict[str, frozenset[GameAndSeed]]
 
 
 @dataclass(frozen=True)
-class ConfirmingRunsMissing(Statement):
+class ConfirmingRunsMissing(Caveat):
     name: str
-    missing: frozenset[RunKey]
-
-    def __str__(self) -> str:
-        return f"{self.name} was chosen, but has no finished run for {runs_in_words(self.missing)}."
+    missing: frozenset[GameAndSeed]
 
 
 @dataclass(frozen=True)
-class CandidatesScoredDifferently(Statement):
+class CandidatesScoredDifferently(Caveat):
     base: str
-    differences: list[Difference]
-
-    def __str__(self) -> str:
-        return (
-            f"The settings of {self.base} differ in {listed(one.field for one in self.differences)}, so the choice may "
-            "be of the easiest evaluation and not of the best agent."
-        )
+    differences: list[ProtocolDifference]
 
 
 @dataclass(frozen=True)
@@ -105,7 +74,7 @@ class Selection:
     seeds: HeldOut
     tunings: list[Tuning]
     confirming: Scores
-    unconfirmed: dict[str, frozenset[RunKey]]
+    unconfirmed: dict[str, frozenset[GameAndSeed]]
     unfinished: Counter[str]
 
     def settings_tried(self, tuning: Tuning) -> int:
@@ -113,16 +82,19 @@ class Selection:
 
     def tunings_of(self, comparison: Comparison) -> list[Tuning]:
         by_name = {tuning.best.series.name: tuning for tuning in self.tunings}
-        return [by_name[one.name] for one in comparison.series if one.name in by_name]
+        return [by_name[member.name] for member in comparison.series if member.name in by_name]
 
-    def caveats(self, comparison: Comparison) -> Iterator[Statement]:
+    def caveats(self, comparison: Comparison) -> Iterator[Caveat]:
         tunings = self.tunings_of(comparison)
         for tuning in tunings:
             if missing := self.unconfirmed[name := tuning.best.series.name]:
                 yield ConfirmingRunsMissing(name, missing)
-            if differences := protocol_differences([one.series for one in tuning.candidates]):
+            if differences := protocol_differences([candidate.series for candidate in tuning.candidates]):
                 yield CandidatesScoredDifferently(tuning.base, differences)
-        if incomplete := {c.series.short_name: c.missing for one in tunings for c in one.candidates if c.missing}:
+        candidates = (candidate for tuning in tunings for candidate in tuning.candidates)
+        if incomplete := {
+            candidate.series.short_name: candidate.missing for candidate in candidates if candidate.missing
+        }:
             yield RuledOut(incomplete)
         yield from unequal_tuning(comparison.series, {tuning.base: self.settings_tried(tuning) for tuning in tunings})
 
@@ -138,34 +110,36 @@ def read_seeds(seeds: str | Iterable[int]) -> list[str]:
 
 def select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
     """Chooses on `seeds`. `scores` is left as it is."""
-    budgets = grouped(scores.series, lambda one: (nominal_budget(one), one.scale is HUMAN_SCALE, one.release))
+    budgets = grouped(
+        scores.series, lambda member: (nominal_budget(member), member.scale is HUMAN_SCALE, member.release)
+    )
     sweeps = [members for budget in budgets for members in by_base(budget)]
     _check_seeds(sweeps, seeds)
 
-    on_seeds = [_with_runs(one, seeds, keep=True) for one in scores.series]
-    selecting = {one.name: one for one in _rescaled(scores, on_seeds).series}
+    on_seeds = [_with_runs(member, seeds, keep=True) for member in scores.series]
+    selecting = {member.name: member for member in _rescaled(scores, on_seeds).series}
     tunings, unconfirmed = [], {}
     for members in sweeps:
         _check_candidates_ran(members, selecting.keys(), seeds, scores)
         # One that failed on every selecting seed stays in the list, to be ruled out in the open.
-        scale = next((selecting[one.name].scale for one in members if one.name in selecting), members[0].scale)
-        candidates = [selecting.get(one.name) or replace(one, runs={}, scale=scale) for one in members]
+        scale = next((selecting[member.name].scale for member in members if member.name in selecting), members[0].scale)
+        candidates = [selecting.get(member.name) or replace(member, runs={}, scale=scale) for member in members]
         tunings.append(_tune(candidates, seeds, method))
-        chosen = next(one for one in members if one.name == tunings[-1].best.series.name)
+        chosen = next(member for member in members if member.name == tunings[-1].best.series.name)
         others = {seed for _, seed in run_keys(*members)} - set(seeds)
         unconfirmed[chosen.name] = frozenset((game, s) for game in chosen.runs for s in others) - run_keys(chosen)
 
-    reported = [one for one in scores.series if one.name in unconfirmed or not point_of(one).values]
-    reported = [_with_runs(one, seeds, keep=False) for one in reported]
-    if bare := [one.name for one in reported if not one.runs]:
+    reported = [member for member in scores.series if member.name in unconfirmed or not point_of(member).values]
+    reported = [_with_runs(member, seeds, keep=False) for member in reported]
+    if bare := [member.name for member in reported if not member.runs]:
         raise InputError(
             f"No seed is left to report {listed(bare, most=20)} on, after choosing on {seeds_in_words(seeds)}. "
             "Run those series on other seeds too, or select on fewer."
         )
     others = {seed for _, seed in run_keys(*reported) if seed}
     held_out = HeldOut(list(seeds), _in_order(others))
-    tried = replace(scores, left_out=[entry for entry in scores.left_out if fate_of(entry[1]) != "missing"])
-    unfinished = Counter(SweepPoint.parse(label).base for one in never_finished(tried) for label in one.labels)
+    tried = replace(scores, left_out=[entry for entry in scores.left_out if entry.fate is not Fate.MISSING])
+    unfinished = Counter(SweepPoint.parse(label).base for caveat in never_finished(tried) for label in caveat.labels)
     return Selection(held_out, tunings, _rescaled(scores, reported), unconfirmed, unfinished)
 
 
@@ -181,7 +155,11 @@ def _with_runs(series: Series, seeds: Sequence[str], keep: bool) -> Series:
 
 def _rescaled(scores: Scores, series: list[Series]) -> Scores:
     """Those series alone. The best-series scale is made again, or it would carry the scores of the other seeds."""
-    fixed = (one.scale for one in series if one.scale is not HUMAN_SCALE and one.scale.reference_name != BEST_SERIES)
+    fixed = (
+        member.scale
+        for member in series
+        if member.scale is not HUMAN_SCALE and member.scale.reference_name != BEST_SERIES
+    )
     # So would the returns of random play that the other runs measured.
     random_returns = random_returns_without(scores, scores.series)
     for run in (run for member in series for run in member.all_runs()):
@@ -206,8 +184,8 @@ def _check_seeds(sweeps: Sequence[Sequence[Series]], seeds: Sequence[str]) -> No
 
 def _check_candidates_ran(members: Sequence[Series], ran: Iterable[str], seeds: Sequence[str], scores: Scores) -> None:
     """Refuses a candidate that was never tried on the selecting seeds. One that failed on them has had its chance."""
-    failed = labels_in_paths(what for what, why in scores.left_out if fate_of(why) in ("diverged", "failed"))
-    if untried := [one.name for one in members if one.name not in ran and one.label not in failed]:
+    failed = labels_in_paths(entry.what for entry in scores.left_out if entry.fate in (Fate.DIVERGED, Fate.FAILED))
+    if untried := [member.name for member in members if member.name not in ran and member.label not in failed]:
         raise InputError(
             f"--select-seeds: there is no finished run of {listed(untried, most=4)} with {seeds_in_words(seeds)}. "
             "Run those seeds, select on others, or leave those folders out."
@@ -215,9 +193,9 @@ def _check_candidates_ran(members: Sequence[Series], ran: Iterable[str], seeds: 
 
 
 def _tune(candidates: Sequence[Series], seeds: Sequence[str], method: Method) -> Tuning:
-    games = sorted({game for one in candidates for game in one.runs})
+    games = sorted({game for member in candidates for game in member.runs})
     wanted = {(game, seed) for game in games for seed in seeds}
-    nearest = min(candidates, key=lambda one: len(wanted - run_keys(one)))
+    nearest = min(candidates, key=lambda member: len(wanted - run_keys(member)))
     if (missing := wanted - run_keys(nearest)) or not games:
         raise InputError(
             f"--select-seeds: no setting of {point_of(nearest).base} has a finished run of every game with "
@@ -231,3 +209,32 @@ def _tune(candidates: Sequence[Series], seeds: Sequence[str], method: Method) ->
             f"{listed(games, most=4)} can be normalized. Give --references, or keep one game with --games."
         )
     return Tuning.of(candidates, on_scale or games, wanted, method.statistic, method.seed)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The swept bases of one comparison.
+
+    Attributes:
+        tunings: Empty if the settings cannot be ranked, as on several games that are on no scale.
+        seeds: If settings were chosen, the seeds. Then the candidates' scores are on the selecting ones.
+    """
+
+    comparison: Comparison
+    tunings: list[Tuning]
+    seeds: HeldOut | None = None
+
+
+def sweep_of(comparison: Comparison, selection: Selection | None) -> Sweep | None:
+    if selection:
+        return Sweep(comparison, tunings, selection.seeds) if (tunings := selection.tunings_of(comparison)) else None
+    if not comparison.has_sweep:
+        return None
+    if not comparison.games and len(comparison.common_games) > 1:
+        return Sweep(comparison, [])
+    games, method = comparison.games or comparison.common_games, comparison.method
+    tunings = [
+        Tuning.of(members, games, {key for key in run_keys(*members) if key[0] in games}, method.statistic, method.seed)
+        for members in by_base(comparison.series)
+    ]
+    return Sweep(comparison, tunings)

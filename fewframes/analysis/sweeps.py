@@ -5,16 +5,14 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fewframes.analysis.records import Caveat, Finding, ScoreKind
 from fewframes.analysis.statistics import Estimate, aggregate
-from fewframes.analysis.statistics.aggregates import STATISTIC_NAMES
 from fewframes.config.sweep_labels import SweepPoint
-from fewframes.config.wording import counted, listed
-from fewframes.report.page import Statement
-from fewframes.scores.names import grouped
+from fewframes.config.wording import listed
+from fewframes.scores.grouping import grouped
 from fewframes.scores.series import Scores, Series
 
-# A game and a seed.
-RunKey = tuple[str, str]
+GameAndSeed = tuple[str, str]
 
 
 def point_of(series: Series) -> SweepPoint:
@@ -25,14 +23,19 @@ def point_of(series: Series) -> SweepPoint:
 
 def by_base(series: Iterable[Series]) -> list[list[Series]]:
     """The swept series of each base, in the order given. Those that were not swept are left out."""
-    return grouped((one for one in series if point_of(one).values), lambda one: point_of(one).base)
+    return grouped((member for member in series if point_of(member).values), lambda member: point_of(member).base)
 
 
-def run_keys(*series: Series) -> set[RunKey]:
-    return {(game, run.seed) for one in series for game, runs in one.runs.items() for run in runs}
+def sweep_sizes(series: Sequence[Series]) -> dict[Series, int]:
+    """For each series, the number of settings of its base among them, which its interval must allow for."""
+    return dict.fromkeys(series, 1) | {member: len(sweep) for sweep in by_base(series) for member in sweep}
 
 
-def runs_in_words(keys: Iterable[RunKey]) -> str:
+def run_keys(*series: Series) -> set[GameAndSeed]:
+    return {(game, run.seed) for member in series for game, runs in member.runs.items() for run in runs}
+
+
+def runs_in_words(keys: Iterable[GameAndSeed]) -> str:
     by_seed = grouped(sorted(keys, key=lambda key: (len(key[1]), key[1], key[0])), lambda key: key[1])
     return listed((f"seed {same[0][1]} of {listed((game for game, _ in same), most=3)}" for same in by_seed), most=4)
 
@@ -43,37 +46,39 @@ class Candidate:
 
     series: Series
     score: Estimate
-    missing: frozenset[RunKey]
+    missing: frozenset[GameAndSeed]
+
+    @property
+    def values(self) -> Mapping[str, str]:
+        """By swept setting."""
+        return point_of(self.series).values
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """The candidates of one base at one budget, scored on `games`.
-
-    Attributes:
-        score_name: Such as `human-normalized median`, or the mean return on a single game that is on no scale.
-    """
+class Tuning(Finding):
+    """The candidates of one base at one budget, scored on `games`."""
 
     candidates: list[Candidate]
     games: list[str]
-    score_name: str
+    score_kind: ScoreKind
 
     @classmethod
-    def of(cls, series: Sequence[Series], games: list[str], wanted: set[RunKey], statistic: str, seed: int) -> "Tuning":
+    def of(
+        cls, series: Sequence[Series], games: list[str], wanted: set[GameAndSeed], statistic: str, seed: int
+    ) -> "Tuning":
         """`games` are all on the series' scale, or are a single one that is not."""
         scale = series[0].scale
         is_raw = games[0] not in scale
 
-        def score(one: Series) -> Estimate:
-            if not set(games) <= set(one.runs):
+        def score(member: Series) -> Estimate:
+            if not set(games) <= set(member.runs):
                 return Estimate(math.nan)
             if is_raw:
-                return aggregate(one.returns(games[0])[:, None], "mean", seed=seed)
-            return aggregate(one.normalized(games), statistic, best_of=len(series), seed=seed)
+                return aggregate(member.returns(games[0])[:, None], "mean", seed=seed)
+            return aggregate(member.normalized(games), statistic, best_of=len(series), seed=seed)
 
-        candidates = [Candidate(one, score(one), frozenset(wanted - run_keys(one))) for one in series]
-        name = f"mean return on {games[0]}" if is_raw else f"{scale.name} {STATISTIC_NAMES[statistic]}"
-        return cls(candidates, games, name)
+        candidates = [Candidate(member, score(member), frozenset(wanted - run_keys(member))) for member in series]
+        return cls(candidates, games, ScoreKind(raw_game=games[0]) if is_raw else ScoreKind(scale.name, statistic))
 
     @property
     def base(self) -> str:
@@ -82,53 +87,56 @@ class Tuning:
     @property
     def values_tried(self) -> dict[str, list[str]]:
         """By swept setting, its values among the candidates."""
-        items = dict.fromkeys(item for one in self.candidates for item in point_of(one.series).values.items())
+        items = dict.fromkeys(item for candidate in self.candidates for item in candidate.values.items())
         return {same[0][0]: [str(value) for _, value in same] for same in grouped(items, lambda item: item[0])}
 
     @property
     def best(self) -> Candidate:
         return best_of(self.candidates)
 
+    @property
+    def ties(self) -> int:
+        """The number of candidates that have all their runs and the best score."""
+        best = self.best.score.value
+        return sum(not rival.missing and abs(rival.score.value - best) < 1e-12 for rival in self.candidates)
+
+    def by_value(self, setting: str) -> dict[str, list[Candidate]]:
+        """For each value of a setting, the candidates that have it and a score, the best of them first."""
+        scored = [rival for rival in self.candidates if rival.values.get(setting) and not math.isnan(rival.score.value)]
+        by_value = {}
+        for same in grouped(scored, lambda candidate: candidate.values[setting]):
+            best = best_of(same)
+            by_value[best.values[setting]] = [best, *(rival for rival in same if rival is not best)]
+        return by_value
+
 
 def best_of(candidates: Iterable[Candidate]) -> Candidate:
     """The highest score among those with all their runs, if any has. A tie goes to the first by name."""
-    by_name = sorted(candidates, key=lambda one: one.series.name)
-    return max(by_name, key=lambda one: (not one.missing, not math.isnan(one.score.value), round(one.score.value, 12)))
+    by_name = sorted(candidates, key=lambda candidate: candidate.series.name)
+
+    def merit(candidate: Candidate) -> tuple[bool, bool, float]:
+        return not candidate.missing, not math.isnan(candidate.score.value), round(candidate.score.value, 12)
+
+    return max(by_name, key=merit)
 
 
 @dataclass(frozen=True)
-class BestOfMany(Statement):
+class BestOfMany(Caveat):
     """By base, the number of settings that were both tried and reported on the same seeds."""
 
     settings: dict[str, int]
 
-    def __str__(self) -> str:
-        counts = listed((f"{count} for {base}" for base, count in self.settings.items()), most=6)
-        return (
-            f"The best of many settings ({counts}) is flattered, since the same seeds both pick it and score it. Its "
-            "interval and its tests allow for that, but its score does not. "
-            "`--select-seeds 0,1` picks on those seeds and reports on the others."
-        )
-
 
 @dataclass(frozen=True)
-class UnequalTuning(Statement):
+class UnequalTuning(Caveat):
     """By base, the number of settings that were tried. It is 1 for a series that was not swept."""
 
     settings: dict[str, int]
 
-    def __str__(self) -> str:
-        groups = grouped(sorted(self.settings, key=lambda base: -self.settings[base]), self.settings.get)
-        counts = (f"{counted(self.settings[same[0]], 'setting')} for {listed(same, 6)}" for same in groups)
-        return f"The tuning is unequal, which favours whoever had more: {'; '.join(counts)}."
-
 
 @dataclass(frozen=True)
-class NeverFinished(Statement):
+class NeverFinished(Caveat):
     labels: list[str]
-
-    def __str__(self) -> str:
-        return f"No run finished for {listed(self.labels, most=4)}, so no plot or table includes them."
 
 
 def labels_in_paths(paths: Iterable[str]) -> set[str]:
@@ -137,7 +145,7 @@ def labels_in_paths(paths: Iterable[str]) -> set[str]:
 
 
 def never_finished(scores: Scores) -> Iterator[NeverFinished]:
-    points = [point_of(one) for one in scores.series]
+    points = [point_of(member) for member in scores.series]
     bases, known = {point.base for point in points if point.values}, {point.label for point in points}
     left_out = map(SweepPoint.parse, labels_in_paths(what for what, _ in scores.left_out) - known)
     if labels := sorted(point.label for point in left_out if point.values and point.base in bases):
@@ -146,12 +154,12 @@ def never_finished(scores: Scores) -> Iterator[NeverFinished]:
 
 def unequal_tuning(series: Sequence[Series], tried: Mapping[str, int]) -> Iterator[UnequalTuning]:
     """`tried` counts the settings of each swept base. A base's own default, run beside its sweep, is no rival."""
-    settings = {one.label: 1 for one in series if not point_of(one).values} | dict(tried)
+    settings = {member.label: 1 for member in series if not point_of(member).values} | dict(tried)
     if len(set(settings.values())) > 1:
         yield UnequalTuning(settings)
 
 
-def sweep_caveats(series: Sequence[Series]) -> Iterator[Statement]:
+def sweep_caveats(series: Sequence[Series]) -> Iterator[Caveat]:
     """The caveats of one comparison whose sweeps are reported on all their seeds."""
     tried = {point_of(members[0]).base: len(members) for members in by_base(series)}
     if many := {base: count for base, count in tried.items() if count > 1}:

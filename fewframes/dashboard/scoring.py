@@ -4,9 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from fewframes.analysis.statistics import aggregate
+from fewframes.analysis.headline import headlines
 from fewframes.runs.record import RunRecord
 from fewframes.runs.study_folder import RunKey
 from fewframes.scores.run_folders import add_records
@@ -28,10 +26,11 @@ def counted_runs(records: Mapping[RunKey, RunRecord], pool_releases: bool) -> di
     return {key: by_path[record.folder.path] for key, record in records.items() if record.folder.path in by_path}
 
 
-def aggregates(series: Series, games: Sequence[str], best_of: int) -> dict[str, float | None]:
-    """The fields of its standing. `best_of` counts the settings that its sweep tried at its budget."""
-    normalized = series.normalized(games)
-    iqm, game_means = aggregate(normalized, "iqm", best_of=best_of), np.nanmean(normalized, axis=0)
-    figures = {"iqm": iqm.value, "iqm_low": iqm.low, "iqm_high": iqm.high}
-    figures |= {"median": np.median(game_means), "mean": game_means.mean()}
-    return {name: None if math.isnan(value) else float(value) for name, value in figures.items()}
+def standing_figures(rivals: Mapping[str, Series], games: Sequence[str]) -> dict[str, dict[str, float | None]]:
+    """By name, the figures of each series' `Standing`."""
+    found, figures = headlines(list(rivals.values()), games), {}
+    for name, series in rivals.items():
+        iqm, median, mean = found[series].iqm, found[series].median, found[series].mean
+        fields = {"iqm": iqm.value, "iqm_low": iqm.low, "iqm_high": iqm.high, "median": median, "mean": mean}
+        figures[name] = {field: None if math.isnan(value) else float(value) for field, value in fields.items()}
+    return figures

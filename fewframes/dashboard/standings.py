@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from pydantic import BaseModel
 
 from fewframes.config.regimes import REGIMES
-from fewframes.config.sweep_labels import SweepPoint
 from fewframes.runs.record import RunRecord
 from fewframes.runs.study_folder import RunKey
 
 if TYPE_CHECKING:
     from fewframes.dashboard.scoring import Counted
     from fewframes.dashboard.study_view import Member
-    from fewframes.scores.series import Series
 
 
 class Budget(NamedTuple):
@@ -72,7 +70,11 @@ def find_standings(
     standings = {}
     for names in _rivals(members, budgets):
         compared = [game for game in games if all(scored[name, game] for name in names)]
-        figures = _figures({name: series[name] for name in names}, compared) if compared else {}
+        figures = {}
+        if compared:
+            from fewframes.dashboard.scoring import standing_figures
+
+            figures = standing_figures({name: series[name] for name in names}, compared)
         for name in names:
             counts = {"runs": sum(scored[name, game] for game in compared), "diverged_runs": diverged[name]}
             fields = {"series": name, "compared_games": compared, **budgets[name]._asdict()}
@@ -95,14 +97,3 @@ def _rivals(members: dict[RunKey, Member], budgets: dict[str, Budget]) -> list[l
         else:
             rankings[budget].append((planned[name], [name]))
     return [names for of_budget in rankings.values() for _, names in of_budget]
-
-
-def _figures(rivals: dict[str, Series], games: list[str]) -> dict[str, dict[str, float | None]]:
-    from fewframes.dashboard.scoring import aggregates
-
-    points = {name: SweepPoint.parse(series.label) for name, series in rivals.items()}
-    tried = Counter(point.base for point in points.values() if point.values)
-    return {
-        name: aggregates(rivals[name], games, best_of=tried[point.base] if point.values else 1)
-        for name, point in points.items()
-    }

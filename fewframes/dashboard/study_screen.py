@@ -9,7 +9,7 @@ from rich.console import ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fewframes.config.games import is_gymnasium_id
+from fewframes.config.games import game_family
 from fewframes.config.names import printable
 from fewframes.config.wording import counted, format_duration, listed, short_number
 from fewframes.dashboard.standings import Budget, Standing
@@ -18,7 +18,7 @@ from fewframes.dashboard.text import HEADING, STYLES, progress_line
 from fewframes.runs.learning_warnings import WarnedRun, group_warnings
 from fewframes.runs.study_folder import RunKey
 from fewframes.runs.verdict import TROUBLE, WORKING
-from fewframes.scores.namesakes import divergence_mark, with_additions
+from fewframes.scores.names import divergence_mark, with_additions
 
 _MOST_TROUBLES = 10
 _LEAST_GAME_WIDTH = 12
@@ -141,7 +141,8 @@ def _grid(study: StudyView, width: int) -> Iterator[Text]:
     games = list(map(printable, study.games))
     longest_game = max(map(cell_len, games), default=0)
     # Atari's names may be cut short. Gymnasium's ids may differ only in their last character.
-    least_width = longest_game if any(map(is_gymnasium_id, study.games)) else min(longest_game, _LEAST_GAME_WIDTH)
+    has_ids = any(game_family(game).uses_gymnasium for game in study.games)
+    least_width = longest_game if has_ids else min(longest_game, _LEAST_GAME_WIDTH)
     has_raw = any(run.mean_return is not None and run.normalized is None for run in study.runs)
     yield Text(f"\n{_LEGEND}{_RAW_LEGEND if has_raw else ''}", "dim")
     for index, block in enumerate(_blocks(columns, width - least_width)):

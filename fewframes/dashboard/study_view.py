@@ -12,7 +12,6 @@ from pydantic import BaseModel
 from fewframes.config.games import human_normalized
 from fewframes.config.limits import MAX_RUNS
 from fewframes.config.settings import PROTOCOL
-from fewframes.dashboard.series_names import name_series
 from fewframes.dashboard.standings import Standing, find_budgets, find_standings
 from fewframes.runs.diagnostics import read_first_and_recent
 from fewframes.runs.files import Cached
@@ -21,6 +20,7 @@ from fewframes.runs.learning_warnings import LearningWarning, find_warnings
 from fewframes.runs.record import RunReader, RunRecord
 from fewframes.runs.study_folder import RunKey, StudyFolder, read_grid
 from fewframes.runs.verdict import WORKING, Cause, Condition, Verdict
+from fewframes.scores.names import name_study_runs
 from fewframes.scores.scales import BEST_SERIES_SCALE_NAME, HUMAN_SCALE, is_atari_game
 
 if TYPE_CHECKING:
@@ -135,7 +135,7 @@ class StudyWatcher:
         records = {key: watcher.read() for key, watcher in self._members.items()}
         counted = self._counted_runs(records)
         releases = _releases(records, counted)
-        names = name_series({key: record.config for key, record in records.items()}, releases)
+        names = name_study_runs({key: record.config for key, record in records.items()}, releases)
         members = {key: _member(key, names.by_run[key], record, planned_steps[key]) for key, record in records.items()}
         scale_name = HUMAN_SCALE.name if any(is_atari_game(key.game) for key in records) else BEST_SERIES_SCALE_NAME
         for key, member in members.items():
@@ -154,7 +154,7 @@ class StudyWatcher:
             games=games,
             scale=scale_name,
             compared_games=[game for game in games if all(game in row.compared_games for row in standings)],
-            differing_protocol=[key for key in PROTOCOL if len({getattr(one, key) for one in settings}) > 1],
+            differing_protocol=[key for key in PROTOCOL if len({getattr(own, key) for own in settings}) > 1],
             mixed_series=names.mixed_folders,
             series=standings,
             runs=runs,
@@ -186,7 +186,10 @@ class StudyWatcher:
 def _steps_by_run(grid_path: Path) -> dict[RunKey, int]:
     """The budgets of a grid's runs. No score depends on a grid, so a damaged one is passed over."""
     grid = read_grid(grid_path)
-    if not grid or len(grid.games) * sum(len(one.series) * len(one.seeds) for one in grid.all_blocks()) > MAX_RUNS:
+    if (
+        not grid
+        or len(grid.games) * sum(len(block.series) * len(block.seeds) for block in grid.all_blocks()) > MAX_RUNS
+    ):
         return {}
     return {key: grid.steps_by_series.get(key.series, 0) for key in grid.run_keys() if "\0" not in str(key)}
 

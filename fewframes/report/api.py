@@ -1,23 +1,22 @@
 """`write_report`: the report from Python. The command is a thin layer over the same code."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Literal, get_args
 
+from fewframes.analysis.comparisons import Method
+from fewframes.analysis.limits import check_paper_series
+from fewframes.analysis.selection import read_seeds
+from fewframes.analysis.whole import analyse
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
-from fewframes.report import build
-from fewframes.analysis.comparisons import Method
-from fewframes.analysis.limits import check_paper_series, check_size
-from fewframes.analysis.lost_runs import with_marks
+from fewframes.report.build import render
 from fewframes.report.output import PAGE, OutputFolder
-from fewframes.analysis.selection import Selection, read_seeds, select
 from fewframes.scores.discovery import CURVES_FILE
-from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.importers.cells import DecimalMark
 from fewframes.scores.loading import PathName, read_scores
 from fewframes.scores.series import Scores
@@ -122,25 +121,18 @@ def make_report(
     scores = read_scores(paths, games, decimal, references, pool_releases) if paths else Scores()
     if isinstance(source, Scores):
         scores = source
-    check_size(scores.series)
-    scores = with_marks(scores)
-    selection = _select(scores, seeds, method) if seeds else None
-    page = build.write_report(scores, folder, method, reference, published, selection, paper_series)
+    analysis = analyse(
+        scores, method, reference=reference, with_published=published, select_seeds=seeds, paper_series=paper_series
+    )
+    page = render(analysis, folder)
     return Report(
         folder / PAGE,
-        answer=_sentences([*page.answer, *page.basis]),
-        warnings=_sentences(page.serious_warnings),
-        chosen=[tuning.best.series.name for tuning in selection.tunings] if selection else [],
-        findings={heading: _sentences(findings) for heading, findings in page.findings.items()},
-        notes=_sentences(page.minor_warnings),
+        answer=[*page.answer, *page.basis],
+        warnings=page.warnings,
+        chosen=[tuning.best.series.name for tuning in analysis.selection.tunings] if analysis.selection else [],
+        findings=page.findings,
+        notes=page.notes,
     )
-
-
-def _select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
-    try:
-        return select(scores, seeds, method)
-    except InputError as error:  # Its remedy is to take other seeds, which must not hide why these have no score.
-        raise InputError(" ".join([str(error), *divergence_sentences(named_divergences(scores))])) from None
 
 
 def _paths(source: PathName | Iterable[PathName]) -> list[Path]:
@@ -148,7 +140,3 @@ def _paths(source: PathName | Iterable[PathName]) -> list[Path]:
     if wrong := [item for item in items if not isinstance(item, str | PathLike)]:
         raise InputError(f"Give paths, or the result of load_scores, and not a {type(wrong[0]).__name__}.")
     return [expand_home(item) for item in items]
-
-
-def _sentences(statements: Sequence[object]) -> list[str]:
-    return list(map(str, statements))

@@ -9,22 +9,14 @@ import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font
 
-from fewframes.config.wording import listed
-from fewframes.report.page import Statement
+from fewframes.analysis.records import Caveat
 
 _OWN_FONT = Path(mpl.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
 
 
 @dataclass(frozen=True)
-class MissingGlyphs(Statement):
+class MissingGlyphs(Caveat):
     names: list[str]
-
-    def __str__(self) -> str:
-        return (
-            f"No installed font has all the characters of {listed(self.names, most=4)}, so figures show boxes or "
-            "gaps. Install one (`fonts-noto-cjk` on Debian and Ubuntu has Chinese, Japanese and Korean, and "
-            "`fonts-noto-core` most other scripts), and make the report again."
-        )
 
 
 @dataclass(frozen=True)
@@ -42,7 +34,9 @@ def fall_back_for(names: Collection[str]) -> list[MissingGlyphs]:
     wanted -= _characters_of(FT2Font(str(_OWN_FONT)), wanted)
     fonts = list(_installed_fonts(wanted)) if wanted else []
     while fonts := [font for font in fonts if font.characters & wanted]:
-        best = max(fonts, key=lambda one: (len(one.characters & wanted), one.is_regular, one.is_truetype, one.is_sans))
+        best = max(
+            fonts, key=lambda font: (len(font.characters & wanted), font.is_regular, font.is_truetype, font.is_sans)
+        )
         _use(best)
         wanted -= best.characters
     unwritten = sorted({name for name in names if not wanted.isdisjoint(name)})

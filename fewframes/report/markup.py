@@ -3,37 +3,41 @@
 import re
 import unicodedata
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}",
-    '"': "''", "“": "``", "”": "''", "‘": "`", "’": "'", "–": "--", "—": "---", "…": r"\ldots{}", "\xa0": "~",
-    "±": r"$\pm$", "−": "$-$", "≤": r"$\leq$", "≥": r"$\geq$", "×": r"$\times$", "→": r"$\to$", "·": r"$\cdot$",
-    "†": r"$^\dagger$", "²": "$^2$", "ß": r"{\ss}", "ø": r"{\o}", "Ø": r"{\O}", "ł": r"{\l}", "Ł": r"{\L}",
-    "æ": r"{\ae}", "µ": r"$\mu$",
-}  # fmt: skip
-# LaTeX's commands for these are their Unicode names, but for the spelling of lambda.
-for _letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ":
-    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
-    _LATEX[_letter] = f"$\\{_name.title() if _letter.isupper() else _name}$"
+from pylatexenc.latexencode import unicode_to_latex
+
+# For many other characters, pylatexenc's commands need a package or another font encoding.
+_WITHOUT_PACKAGES = '&%$#_{}\\~^<>"“”‘’–—…\xa0±−≤≥×→·²ßøØłŁæµαβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ'
+_LATEX = {character: unicode_to_latex(character) for character in _WITHOUT_PACKAGES}
+# pylatexenc passes these on. A bar would be set as a dash, and a row's `\\` would take a bracket or a star after it.
+_LATEX |= {"|": r"{\textbar}", "`": r"{\textasciigrave}", "[": "{[}", "]": "{]}", "*": "{*}"}
+_LATEX["†"] = r"$^\dagger$"  # It marks a name, as a footnote's sign does.
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=.\"rHvc", strict=True))
 
 
 def latex(text: str) -> str:
-    characters = unicodedata.normalize("NFC", re.sub(r"[\t\r\n]", " ", text))
+    """A character that pdflatex would stop at is given by its code point."""
     # TeX would join two hyphens into a dash.
-    return "{}".join("".join(map(_latex_character, part)) for part in re.split("(?<=-)(?=-)", characters))
+    return "{}".join(
+        "".join(_command(character) or f"(U+{ord(character):04X})" for character in part)
+        for part in re.split("(?<=-)(?=-)", _composed(text))
+    )
 
 
-def _latex_character(character: str) -> str:
-    if character in _LATEX:
-        return _LATEX[character]
-    if " " <= character <= "~":
-        return character
+def can_be_set(text: str) -> bool:
+    return all(map(_command, _composed(text)))
+
+
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", re.sub(r"[\t\r\n]", " ", text))
+
+
+def _command(character: str) -> str | None:
+    if character in _LATEX or " " <= character <= "~":
+        return _LATEX.get(character, character)
+    # Any Latin letter takes these accents, also where pylatexenc does not list it, as in pinyin or Vietnamese.
     parts = unicodedata.normalize("NFD", character)
     letter, accent = parts[0], parts[1:]
-    if letter.isascii() and accent in _ACCENTS:
-        return f"{{\\{_ACCENTS[accent]}{{{letter}}}}}"
-    return f"(U+{ord(character):04X})"  # pdflatex would stop at it.
+    return f"{{\\{_ACCENTS[accent]}{{{letter}}}}}" if letter.isascii() and accent in _ACCENTS else None
 
 
 def latex_with_breaks(text: str) -> str:

@@ -1,6 +1,5 @@
 """The report's page: it collects findings and sections, and writes each table and figure as it is added."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,48 +7,18 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from fewframes.analysis.comparisons import Comparison
+from fewframes.analysis.records import Caveat, Finding
 from fewframes.report.output import PAGE
+from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.style import render_page, save_figure
 from fewframes.report.tables import Table
+from fewframes.report.words import say
+from fewframes.scores.series import Series
 
 _MOST_ROWS_UNFOLDED = 30
 # The anchor of the section whose figure and table stand on the first screen.
 ANSWER = "answer"
-
-
-class Statement(ABC):
-    """A finding or a caveat. It stays a value until the page or the terminal asks for its sentence."""
-
-    @property
-    def is_minor(self) -> bool:
-        """Whether, as a caveat, it cannot change a conclusion, so that the page may fold it away."""
-        return False
-
-    @abstractmethod
-    def __str__(self) -> str: ...
-
-
-class Note(Statement):
-    """A caveat that says what the report leaves out or how to read it."""
-
-    @property
-    def is_minor(self) -> bool:
-        return True
-
-
-@dataclass(frozen=True)
-class Qualified(Statement):
-    """A statement about one of several comparisons, after that comparison's title."""
-
-    title: str
-    statement: Statement
-
-    @property
-    def is_minor(self) -> bool:
-        return self.statement.is_minor
-
-    def __str__(self) -> str:
-        return f"{self.title}. {self.statement}"
 
 
 @dataclass
@@ -65,37 +34,41 @@ class Page:
     """A report in the making.
 
     Attributes:
-        findings: All of them, under headings.
-        warnings: What could mislead. Only a `Note` is folded away.
+        findings: All their sentences, under headings.
+        caveats: What could mislead. Only the minor ones are folded away.
         answer: The two or three sentences that the page leads with.
         basis: What the answer rests on, if that is not all the runs.
     """
 
     folder: Path
-    findings: dict[str, list[Statement]] = field(default_factory=dict)
-    warnings: list[Statement | str] = field(default_factory=list)
+    styles: SeriesStyles
+    findings: dict[str, list[str]] = field(default_factory=dict)
+    caveats: list[Caveat] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
-    answer: list[Statement] = field(default_factory=list)
-    basis: list[Statement] = field(default_factory=list)
+    answer: list[str] = field(default_factory=list)
+    basis: list[str] = field(default_factory=list)
 
     @property
-    def minor_warnings(self) -> list[Statement | str]:
-        return [one for one in self.warnings if isinstance(one, Statement) and one.is_minor]
+    def notes(self) -> list[str]:
+        return [say(caveat) for caveat in self.caveats if caveat.is_minor]
 
     @property
-    def serious_warnings(self) -> list[Statement | str]:
-        return [one for one in self.warnings if isinstance(one, str) or not one.is_minor]
+    def warnings(self) -> list[str]:
+        return [say(caveat) for caveat in self.caveats if not caveat.is_minor]
+
+    def style_of(self, comparison: Comparison, series: Series) -> SeriesStyle:
+        return self.styles.of(comparison.identities[series])
 
     def section(self, anchor: str, title: str, folded: bool = True) -> None:
         self.sections.append(Section(anchor, title, folded=folded))
 
-    def find(self, heading: str, *findings: Statement) -> None:
-        self.findings.setdefault(heading, []).extend(findings)
+    def find(self, heading: str, *findings: Finding) -> None:
+        self.findings.setdefault(heading, []).extend(map(say, findings))
 
     def paragraph(self, text: str, links: dict[str, str] | None = None) -> None:
         self.sections[-1].blocks.append({"kind": "paragraph", "text": text, "links": links or {}})
 
-    def bullets(self, title: str, items: Sequence[Statement | str]) -> None:
+    def bullets(self, title: str, items: Sequence[str]) -> None:
         self.sections[-1].blocks.append({"kind": "bullets", "title": title, "lines": items})
 
     def figure(self, name: str, title: str, caption: str, figure: Figure) -> None:

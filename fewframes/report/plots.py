@@ -1,46 +1,43 @@
-"""The few kinds of plot that the report is made of."""
+"""The few kinds of plot that the report is made of. Curves and intervals come in the page's style or a paper's."""
 
 import math
 import re
 import textwrap
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import AutoLocator, MaxNLocator, NullLocator
 
+from fewframes.analysis.returns import GameCurve
 from fewframes.analysis.statistics import Estimate
-from fewframes.config.wording import short_number
+from fewframes.report.page_style import PAGE_STYLE, ROW_INCHES, label_rows, panel_grid, plain
+from fewframes.report.plot_style import SHORT_NUMBERS, Name, PlotStyle
 from fewframes.report.series_styles import SeriesStyle
 from fewframes.report.style import INK, MUTED, PAGE_WIDTH_INCHES, new_figure
 from fewframes.scores.scales import Scale
-from fewframes.scores.series import split_mark
 
-_LONGEST_LABEL = 48
-_ROW_INCHES = 0.25
 _NO_BAR: dict[float | None, str] = {None: "not reached", 0: "untrained"}
-_SHORT = FuncFormatter(lambda value, _: short_number(value).replace("-", "−"))
 
 
 @dataclass(frozen=True)
 class Mark:
-    """One row of a dot or bar plot. A published bar is hatched."""
+    """One row of a dot or bar plot. A published bar is hatched, and a bar's `family` follows its name."""
 
-    label: str
+    label: Name
     style: SeriesStyle
     estimate: Estimate
     published: bool = False
+    family: str = ""
 
 
 @dataclass(frozen=True)
 class Line:
     """A curve in a band. The band is NaN where it is not known."""
 
-    label: str
+    label: Name
     style: SeriesStyle
     x: Sequence[float]
     y: np.ndarray
@@ -48,18 +45,32 @@ class Line:
     high: np.ndarray
 
     @classmethod
-    def with_sem(cls, label: str, style: SeriesStyle, x: Sequence[float], estimates: Sequence[Estimate]) -> "Line":
-        y, sem = np.array([(one.value, one.sem) for one in estimates]).T
+    def with_sem(cls, label: Name, style: SeriesStyle, x: Sequence[float], estimates: Sequence[Estimate]) -> "Line":
+        y, sem = np.array([(point.value, point.sem) for point in estimates]).T
         return cls(label, style, x, y, y - sem, y + sem)
 
     @classmethod
-    def level(cls, label: str, style: SeriesStyle, last_x: float, y: float) -> "Line":
+    def of_game(cls, label: Name, style: SeriesStyle, curve: GameCurve) -> "Line":
+        return cls(label, style, curve.steps, curve.mean, curve.mean - curve.sem, curve.mean + curve.sem)
+
+    @classmethod
+    def level(cls, label: Name, style: SeriesStyle, last_x: float, y: float) -> "Line":
         """A horizontal line from 0 to `last_x`."""
         return cls.with_sem(label, style, [0, last_x], [Estimate(y)] * 2)
 
     @classmethod
-    def with_interval(cls, label: str, style: SeriesStyle, x: Sequence[float], estimates: Sequence[Estimate]) -> "Line":
-        return cls(label, style, x, *np.array([(one.value, one.low, one.high) for one in estimates]).T)
+    def with_interval(
+        cls, label: Name, style: SeriesStyle, x: Sequence[float], estimates: Sequence[Estimate]
+    ) -> "Line":
+        return cls(label, style, x, *np.array([(point.value, point.low, point.high) for point in estimates]).T)
+
+
+def has_bands(panels: Mapping[str, Sequence[Line]]) -> bool:
+    return any(not np.isnan(line.low).all() for lines in panels.values() for line in lines)
+
+
+def estimates_of(panels: Mapping[str, Sequence[Mark]]) -> list[Estimate]:
+    return [mark.estimate for marks in panels.values() for mark in marks]
 
 
 def steps_label(is_atari: bool) -> str:
@@ -70,61 +81,7 @@ def score_label(scale: Scale) -> str:
     return f"{scale.name.capitalize()} score (0 = random play, 1 = {scale.reference_name})"
 
 
-def plain(name: str, longest: int = _LONGEST_LABEL) -> str:
-    """The name as a label: short enough to leave room for the plot, and never read as mathematics."""
-    name, mark = split_mark(name)
-    if _width(name) > longest:  # The values of a sweep's label tell its series apart, so its settings' names go first.
-        name = re.sub(r"(?<=\+)\w{7,}(?==)", lambda key: "".join(word[:1] for word in key[0].split("_")), name)
-    if _width(name) > longest:
-        kept = longest * len(name) // _width(name) // 2
-        name = f"{name[:kept]}…{name[-(kept - 1) :]}"
-    return (name + mark).replace("$", r"\$")
-
-
-def _width(text: str) -> int:
-    """In Latin letters, of which a Chinese character is as wide as two."""
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
-
-
-def panel_grid(figure: Figure, count: int, columns: int, share_y: bool = False) -> list[Axes]:
-    grid = figure.subplots(math.ceil(count / columns), columns, squeeze=False, sharey=share_y).ravel()
-    for spare in grid[count:]:
-        spare.remove()
-    return list(grid[:count])
-
-
-def _label_rows(axes: Axes, labels: Sequence[str]) -> None:
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
-    axes.tick_params(axis="y", length=0)
-
-
-def legend_shape(lines: Sequence[Line], width_inches: float) -> tuple[int, float]:
-    """The legend's number of columns, and its height in inches."""
-    widths = sorted((0.85 + 0.075 * _width(plain(label)) for label in {line.label for line in lines}), reverse=True)
-    rows = math.ceil(len(widths) / max(1, np.count_nonzero(np.cumsum(widths) <= width_inches)))
-    return math.ceil(len(widths) / rows), 0.1 + 0.22 * rows
-
-
-def add_legend(figure: Figure, lines: Sequence[Line]) -> None:
-    styles = {line.label: line.style for line in lines}
-    handles = [Line2D([], [], color=one.colour, marker=one.marker, linestyle=one.dashes) for one in styles.values()]
-    columns, _ = legend_shape(lines, figure.get_figwidth())
-    legend = figure.legend(handles, ["name"] * len(styles), loc="outside upper center", ncols=columns, handlelength=3)
-    for text, label in zip(legend.get_texts(), styles, strict=True):
-        text.set_text(plain(label))  # Set late, since Matplotlib hides a label that starts with an underscore.
-
-
-def _draw_line(axes: Axes, line: Line, marker_points: float = 4.5) -> None:
-    style = line.style
-    axes.fill_between(line.x, line.low, line.high, color=style.colour, alpha=0.15, linewidth=0)
-    axes.plot(
-        line.x, line.y, color=style.colour, linestyle=style.dashes, marker=style.marker, markersize=marker_points,
-        markevery=max(1, len(line.x) // 8),
-    )  # fmt: skip
-
-
-def draw_mark(axes: Axes, mark: Mark, place: float, bar_points: float, marker_points: float) -> None:
+def _draw_mark(axes: Axes, mark: Mark, place: float, bar_points: float, marker_points: float) -> None:
     """A dot on the bar of its interval. Without one it gets a thin line of one standard error each way."""
     estimate, colour = mark.estimate, mark.style.colour
     if math.isnan(estimate.low):
@@ -137,39 +94,57 @@ def draw_mark(axes: Axes, mark: Mark, place: float, bar_points: float, marker_po
     axes.plot(estimate.value, place, color=colour, marker=mark.style.marker, markersize=marker_points)
 
 
-def marks_caption(panels: Mapping[str, Sequence[Mark]]) -> str:
-    """What `draw_mark` draws for these, as sentences that each start with a space."""
-    estimates = [mark.estimate for marks in panels.values() for mark in marks]
-    bars = " Bars are 95% intervals." if any(not math.isnan(estimate.low) for estimate in estimates) else ""
-    has_lines = any(math.isnan(estimate.low) and estimate.sem > 0 for estimate in estimates)
-    return bars + (" Thin lines are ± one standard error." if has_lines else "")
-
-
 def interval_plot(
-    panels: Mapping[str, Sequence[Mark]], x_label: str, guide: float | None = None, width_inches: float = 8
+    panels: Mapping[str, Sequence[Mark]],
+    x_label: str,
+    width_inches: float = 8,
+    style: PlotStyle = PAGE_STYLE,
+    even_odds: bool = False,
 ) -> Figure:
-    """Dots with their intervals or errors. The panels have the same rows."""
-    rows = next(iter(panels.values()))
-    figure = new_figure(1.05 + _ROW_INCHES * len(rows), PAGE_WIDTH_INCHES if len(panels) > 1 else width_inches)
-    for axes, (title, marks) in zip(panel_grid(figure, len(panels), len(panels), True), panels.items(), strict=True):
-        for row, mark in enumerate(marks):
-            draw_mark(axes, mark, row, bar_points=7, marker_points=5.5)
-        if guide is not None:
-            axes.axvline(guide, color=MUTED, linestyle="--", linewidth=1)
+    """Dots with their intervals or errors. The panels have the same rows. `even_odds` marks 0.5 on an axis to 1."""
+    grid = style.row_grid(list(panels), [mark.label for mark in next(iter(panels.values()))], x_label, width_inches)
+    for axes, marks in zip(grid.panels, panels.values(), strict=True):
+        for place, mark in zip(grid.places, marks, strict=True):
+            _draw_mark(axes, mark, place, style.bar_points, style.dot_points)
+        if even_odds:
+            axes.axvline(0.5, color=MUTED, linestyle="--", linewidth=1)
             axes.set_xlim(-0.02, 1.02)
-        else:
-            axes.margins(x=0.1)
-            axes.xaxis.set_major_locator(MaxNLocator(3))
-        axes.set_title(title)
-        _label_rows(axes, [plain(mark.label, round(7.5 * width_inches) if len(panels) == 1 else 42) for mark in marks])
-    figure.supxlabel(x_label, fontsize="medium")
-    return figure
+            axes.xaxis.set_major_locator(AutoLocator())
+    return grid.figure
+
+
+def curve_plot(
+    panels: Mapping[str, Sequence[Line]],
+    y_label: str,
+    x_label: str,
+    width_inches: float = 8,
+    style: PlotStyle = PAGE_STYLE,
+    from_zero: bool = True,
+    order: Sequence[Name] = (),
+) -> Figure:
+    """A panel for each title, under one legend, whose names `order` may sort. Several panels fill the page's width."""
+    all_lines = [line for lines in panels.values() for line in lines]
+    legend = {line.label: line.style for line in all_lines}
+    legend = {name: legend[name] for name in order if name in legend} | legend
+    grid = style.curve_grid(list(panels), legend, y_label, x_label, width_inches)
+    for axes, lines in zip(grid.panels, panels.values(), strict=True):
+        for line in lines:
+            axes.fill_between(line.x, line.low, line.high, color=line.style.colour, alpha=0.15, linewidth=0)
+            axes.plot(
+                line.x, line.y, color=line.style.colour, linestyle=line.style.dashes, marker=line.style.marker,
+                markersize=grid.marker_points, markevery=max(1, len(line.x) // style.markers_per_curve),
+            )  # fmt: skip
+        if from_zero:
+            axes.set_xlim(0, 1.02 * max(line.x[-1] for line in all_lines) if style.shares_steps else None)
+        axes.xaxis.set_major_formatter(SHORT_NUMBERS)
+        axes.yaxis.set_major_formatter(SHORT_NUMBERS)
+    return grid.figure
 
 
 def bar_plot(panels: Mapping[str, Sequence[Mark]], x_label: str, same_rows: bool = False) -> Figure:
     """Bars with one standard error each way, and their values."""
     columns, rows = min(len(panels), 2), max(map(len, panels.values()))
-    height_inches = 0.35 + (0.85 + _ROW_INCHES * rows) * math.ceil(len(panels) / columns)
+    height_inches = 0.35 + (0.85 + ROW_INCHES * rows) * math.ceil(len(panels) / columns)
     figure = new_figure(height_inches, PAGE_WIDTH_INCHES if columns > 1 else 7)
     for axes, (title, marks) in zip(panel_grid(figure, len(panels), columns, same_rows), panels.items(), strict=True):
         for row, mark in enumerate(marks):
@@ -185,49 +160,9 @@ def bar_plot(panels: Mapping[str, Sequence[Mark]], x_label: str, same_rows: bool
         axes.set_title("\n".join(textwrap.fill(plain(line, 120), 34) for line in title.splitlines()))
         axes.grid(axis="y", visible=False)
         axes.xaxis.set_major_locator(MaxNLocator(5))
-        _label_rows(axes, [plain(mark.label) for mark in marks])
+        label_rows(axes, [plain(f"{mark.label} · {mark.family}" if mark.family else mark.label) for mark in marks])
         axes.set_ylim(bottom=rows - 0.4)
     figure.supxlabel(x_label, fontsize="medium")
-    return figure
-
-
-def _curve_layout(panels: int) -> tuple[int, float, int]:
-    """The number of columns, a panel's height in inches, and the most intervals between its x ticks."""
-    if panels > 12:
-        return 5, 1.55, 3
-    if panels > 6:
-        return 4, 1.55, 3
-    if panels > 4:
-        return 3, 2.4, 4
-    if panels == 4:
-        return 2, 2.4, 6
-    return panels, 3.1, 4 if panels == 3 else 6
-
-
-def curve_plot(
-    panels: Mapping[str, Sequence[Line]], y_label: str, x_label: str, from_zero: bool = True, width_inches: float = 8
-) -> Figure:
-    """A panel for each title. `width_inches` is that of a single one, since several fill the page."""
-    lines = [line for panel in panels.values() for line in panel]
-    many = len(panels) > 6
-    columns, panel_inches, x_ticks = _curve_layout(len(panels))
-    rows = math.ceil(len(panels) / columns)
-    width_inches = PAGE_WIDTH_INCHES if columns > 1 else width_inches
-    figure = new_figure(0.5 + legend_shape(lines, width_inches)[1] + panel_inches * rows, width_inches)
-    for axes, (title, panel) in zip(panel_grid(figure, len(panels), columns), panels.items(), strict=True):
-        for line in panel:
-            _draw_line(axes, line, marker_points=2.8 if many else 4.5)
-        axes.set_title(plain(title, 110 // max(columns, 2)), y=1.0)  # A fixed height spares Matplotlib a costly search.
-        if from_zero:
-            axes.set_xlim(left=0)
-        axes.xaxis.set_major_locator(MaxNLocator(x_ticks, steps=[1, 2, 2.5, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(3 if many else 6))
-        axes.xaxis.set_major_formatter(_SHORT)
-        axes.yaxis.set_major_formatter(_SHORT)
-        axes.tick_params(labelsize=8 if many else None)
-    figure.supxlabel(x_label, fontsize="medium")
-    figure.supylabel(y_label, fontsize="medium")
-    add_legend(figure, lines)
     return figure
 
 
@@ -294,11 +229,11 @@ def reach_plot(games: Sequence[str], panels: Sequence[tuple[str, SeriesStyle, Se
                     0.03, position, words, transform=axes.get_yaxis_transform(), va="center", fontsize=7.5, color=MUTED
                 )
         axes.set_xticks([10.0**power for power in range(first, last + 1)])
-        axes.xaxis.set_major_formatter(_SHORT)
+        axes.xaxis.set_major_formatter(SHORT_NUMBERS)
         axes.xaxis.set_minor_locator(NullLocator())
         axes.grid(axis="y", visible=False)
         axes.set_title(plain(title, 110 // max(columns, 2)), y=1.0)
         axes.tick_params(labelsize=8)
-        _label_rows(axes, [plain(game) for game in games])
+        label_rows(axes, [plain(game) for game in games])
     figure.supxlabel("Agent steps until the target was first reached (log scale)", fontsize="medium")
     return figure

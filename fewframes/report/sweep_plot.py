@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from fewframes.analysis.statistics import Estimate
-from fewframes.report.plots import Line, add_legend, legend_shape, panel_grid, plain
+from fewframes.report.page_style import add_legend_above, legend_shape, panel_grid, plain
+from fewframes.report.plot_style import Name
+from fewframes.report.plots import Line
 from fewframes.report.series_styles import SeriesStyle
 from fewframes.report.style import PAGE_WIDTH_INCHES, new_figure
 
@@ -60,7 +62,7 @@ def _narrowest_gap(ascending: np.ndarray) -> float:
 class Trace:
     """One base in one panel: its score at each value, the values to draw hollow, and lesser scores to draw faintly."""
 
-    label: str
+    label: Name
     style: SeriesStyle
     scores: Mapping[str, Estimate]
     hollow: Sequence[str] = ()
@@ -73,14 +75,14 @@ def setting_plot(
     """A panel for each setting, with a bar from `low` to `high` of each score."""
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     width_inches = width_inches or (PAGE_WIDTH_INCHES if columns > 1 else 7)
-    keys = [Line.level(trace.label, trace.style, 0, 0) for _, traces in panels.values() for trace in traces]
-    figure = new_figure(legend_shape(keys, width_inches)[1] + 3 * math.ceil(len(panels) / columns), width_inches)
+    legend = {trace.label: trace.style for _, traces in panels.values() for trace in traces}
+    figure = new_figure(legend_shape(legend, width_inches)[1] + 3 * math.ceil(len(panels) / columns), width_inches)
     grid = panel_grid(figure, len(panels), columns, share_y=True)
     for axes, (setting, (axis, traces)) in zip(grid, panels.items(), strict=True):
         _draw_panel(axes, axis, traces, characters=round(10 * width_inches / columns))
         axes.set_xlabel(plain(setting) + (" (log scale)" if axis.kind == "log" else ""))
     figure.supylabel(plain(y_label, 90), fontsize="medium")
-    add_legend(figure, keys)
+    add_legend_above(figure, legend)
     return figure
 
 

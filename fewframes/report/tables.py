@@ -7,10 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from fewframes.analysis.records import Label
 from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.statistics.aggregates import STATISTIC_NAMES
 from fewframes.report.markup import latex, markdown
 from fewframes.scores.importers.cells import guarded
-from fewframes.scores.series import as_text, split_mark
+from fewframes.scores.series import as_text
 
 _BLANK = "–"
 
@@ -38,11 +40,15 @@ class Number:
         return text(estimate.value)
 
 
-Value = str | int | float | Number | None
+Value = str | Label | int | float | Number | None
 
 
 def capitalized(text: str) -> str:
     return text[0].upper() + text[1:]
+
+
+def statistic_heading(statistic: str) -> str:
+    return capitalized(STATISTIC_NAMES[statistic])
 
 
 def rounded(*values: float) -> list[str]:
@@ -56,12 +62,12 @@ def with_best(estimates: Sequence[Estimate], decimals: int = 4, lowest: bool = F
     """The estimates as cells, with the best and its ties marked if there is more than one value."""
     values = [estimate.value for estimate in estimates if not math.isnan(estimate.value)]
     best = (min if lowest else max)(values) if len(values) > 1 else math.nan
-    return [Number(one, decimals, best=math.isclose(one.value, best, abs_tol=1e-12)) for one in estimates]
+    return [Number(cell, decimals, best=math.isclose(cell.value, best, abs_tol=1e-12)) for cell in estimates]
 
 
 @dataclass(frozen=True)
 class Table:
-    header: Sequence[str]
+    header: Sequence[str | Label]
     rows: Sequence[Sequence[Value]]
 
     def without(self, names: Collection[str]) -> "Table":
@@ -76,7 +82,7 @@ class Table:
         return any(isinstance(cell, Number) and not math.isnan(cell.estimate.low) for row in self.rows for cell in row)
 
     def text_columns(self) -> list[bool]:
-        return [all(isinstance(row[index], str) for row in self.rows) for index in range(len(self.header))]
+        return [all(isinstance(row[index], str | Label) for row in self.rows) for index in range(len(self.header))]
 
     def shown(self) -> list[list[tuple[str, bool]]]:
         """Each cell's text, and whether it is bold."""
@@ -85,8 +91,8 @@ class Table:
     def to_csv(self) -> str:
         """The table as CSV. A column of estimates is followed by `_sem`, `_low` and `_high`, where any row has them."""
         columns: list[list[Value]] = []
-        for index, name in enumerate(self.header):
-            name, cells = split_mark(name)[0], [row[index] for row in self.rows]
+        for index, heading in enumerate(self.header):
+            name, cells = heading.name if isinstance(heading, Label) else heading, [row[index] for row in self.rows]
             columns.append([name, *(cell.estimate.value if isinstance(cell, Number) else cell for cell in cells)])
             for part in ("sem", "low", "high"):
                 values = [getattr(cell.estimate, part) if isinstance(cell, Number) else math.nan for cell in cells]
@@ -98,7 +104,7 @@ class Table:
 
     def to_markdown(self) -> str:
         lines = [
-            list(map(markdown, self.header)),
+            [markdown(str(heading)) for heading in self.header],
             [":--" if is_text else "--:" for is_text in self.text_columns()],
             *([f"**{markdown(text)}**" if bold else markdown(text) for text, bold in row] for row in self.shown()),
         ]
@@ -114,7 +120,7 @@ class Table:
             r"% Needs \usepackage{booktabs}.",
             f"\\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
-            line([(name, False) for name in self.header]),
+            line([(str(heading), False) for heading in self.header]),
             r"\midrule",
             *map(line, self.shown()),
             r"\bottomrule",
@@ -132,6 +138,8 @@ def _text(cell: Value) -> str:
 def _for_csv(cell: Value) -> str:
     if isinstance(cell, float):
         return "" if math.isnan(cell) else f"{cell:.12g}"
+    if isinstance(cell, Label):  # Scripts look a series up by its name.
+        return _for_csv(cell.name)
     if isinstance(cell, str):
-        return guarded(as_text(split_mark(cell)[0]))  # Scripts look a series up by its name.
+        return guarded(as_text(cell))
     return "" if cell is None else str(cell)

@@ -5,17 +5,19 @@ import math
 import pytest
 
 from fewframes import InputError, aggregate
-from fewframes.analysis.statistics.differences import Verdict
 from fewframes.analysis import caveats as caveat
 from fewframes.analysis import findings as finding
 from fewframes.analysis.caveats import caveats
 from fewframes.analysis.comparisons import Method, compare
-from fewframes.analysis.families import compare_families, family_of
+from fewframes.analysis.families import HeadFamily, compare_families, family_of
 from fewframes.analysis.findings import findings
-from fewframes.analysis.protocols import Difference
+from fewframes.analysis.protocols import ProtocolDifference
 from fewframes.analysis.rankings import across_regimes, over_training
 from fewframes.analysis.reaching import Reached, find_targets, steps_to_reach
+from fewframes.analysis.records import Label, Scope, ScoreKind
+from fewframes.analysis.statistics.differences import Verdict
 from fewframes.report.series_styles import SeriesStyles
+from fewframes.report.words import say
 from tests.report.paper.support import PLUGIN, write_series
 from tests.scores.support import raw, read, read_text, write_run
 
@@ -40,16 +42,19 @@ def test_findings_tell_supported_differences_from_unsettled_ones(tmp_path):
     levels = {"low": 0.1, "top": 0.9, "close": 0.11}
     scores = table(tmp_path, {name: {"pong": [x - 0.02, x - 0.01, x + 0.01, x + 0.02]} for name, x in levels.items()})
     measured, supported, unsettled = findings(*compare(scores.series, Method()))
-    assert (list(measured.scores), measured.scores["top"].value) == (["top", "close", "low"], pytest.approx(0.9))
-    assert supported.pairs == [("top", "close"), ("top", "low")]
-    assert unsettled.pairs == [("close", "low")]
-    assert str(unsettled) == "They cannot tell close from low."
+    top, close, low = map(Label, ["top", "close", "low"])
+    assert (list(measured.scores), measured.scores[top].value) == ([top, close, low], pytest.approx(0.9))
+    assert supported.pairs == [(top, close), (top, low)]
+    assert unsettled.pairs == [(close, low)]
+    assert say(unsettled) == "They cannot tell close from low."
 
 
 def test_two_seeds_that_do_not_overlap_prove_nothing(tmp_path):
     (comparison,) = compare(table(tmp_path, {"A": {"pong": [0.5, 0.7]}, "B": {"pong": [0.2, 0.4]}}).series, Method())
     _, verdict = findings(comparison)
-    assert verdict == finding.UnsettledDifferences([("A", "B")], False, "human-normalized IQM")
+    assert verdict == finding.UnsettledDifferences(
+        [(Label("A"), Label("B"))], False, ScoreKind("human-normalized", "iqm")
+    )
 
 
 def test_means_alone_give_an_order_but_no_test(tmp_path):
@@ -60,14 +65,14 @@ def test_means_alone_give_an_order_but_no_test(tmp_path):
     series = table(tmp_path, games).series
     for statistic, order in (("median", ["A", "B"]), ("mean", ["B", "A"])):
         measured, verdict = findings(*compare(series, Method(statistic)))
-        assert (list(measured.scores), measured.score_name) == (order, f"human-normalized {statistic}")
-        assert verdict == finding.UntestedDifferences(1, 1, Method(statistic).why_untested)
+        assert (list(measured.scores), measured.score_kind.statistic) == (list(map(Label, order)), statistic)
+        assert verdict == finding.UntestedDifferences(1, 1, statistic)
 
 
 def test_series_are_compared_on_their_common_games_and_gaps_are_listed(tmp_path):
     games = {"A": {"pong": [0.1, 0.3], "boxing": [9, 9], "tetris": [1]}, "B": {"pong": [0.5], "tetris": [0]}}
     (comparison,) = compare(table(tmp_path, games).series, Method())
-    assert {one.name: comparison.value(one) for one in comparison.series} == pytest.approx({"B": 0.5, "A": 0.2})
+    assert {one.name: comparison.score(one).value for one in comparison.series} == pytest.approx({"B": 0.5, "A": 0.2})
     found = list(caveats(comparison))
     assert caveat.MissingGames([(["B"], ["boxing"])], common_games=2, all_games=3) in found
     assert of_kind(caveat.NotNormalized, found).games == ["tetris"]
@@ -85,8 +90,8 @@ def test_a_comparison_across_protocols_says_which_fields_differ(tmp_path):
     write_run(tmp_path / "b", "c51", "pong", 0, 2, sticky_actions=True)
     (comparison,) = compare(read(tmp_path).series, Method())
     found = of_kind(caveat.NotLikeForLike, caveats(comparison))
-    assert found.differences == [Difference("sticky_actions", {True: ["c51"], False: ["dqn"]})]
-    assert str(found).endswith("differ in sticky_actions (true for c51; false for dqn).")
+    assert found.differences == [ProtocolDifference("sticky_actions", {True: ["c51"], False: ["dqn"]})]
+    assert say(found).endswith("differ in sticky_actions (true for c51; false for dqn).")
     assert finding.ScoredDifferently() in findings(comparison)
 
 
@@ -106,7 +111,7 @@ def test_rankings_across_budgets_use_what_the_budgets_share(tmp_path):
     table(tmp_path, small | {"DER": small["DQN"]}, "at_100k.csv")
     table(tmp_path, {"dqn": {"pong": [1.0]}, "qr-dqn": {"pong": [1.1]}}, "at_200m.csv")
     (ranking,) = across_regimes(compare(read(tmp_path).series, Method()))
-    assert list(ranking.contenders.values()) == ["QRDQN", "DQN"]
+    assert ranking.labels == [Label("QRDQN"), Label("DQN")]
     values = [one.estimate.value for standing in ranking.standings for one in standing]
     assert values == pytest.approx([0.2, 0.3, 1.1, 1.0])
 
@@ -115,14 +120,14 @@ def test_rankings_over_training_use_the_steps_that_all_share(tmp_path):
     write_run(tmp_path / "a", "dqn", "freeway", 0, [1, 2.96, 3, 5.92])
     write_run(tmp_path / "b", "c51", "freeway", 0, [0, 29.6])
     ranking = over_training(*compare(read(tmp_path).series, Method()))
-    assert ranking.budgets == ["50K", "100K"]
+    assert ranking.budgets == [Scope(50_000), Scope(100_000)]
     assert [one.estimate.value for standing in ranking.standings for one in standing] == pytest.approx([0, 0.1, 1, 0.2])
 
 
 def test_no_rank_is_taken_before_the_first_update(tmp_path):
     write_run(tmp_path / "a", "dqn", "freeway", 0, [1, 2, 3, 4], warmup_steps=25_000)
     write_run(tmp_path / "b", "c51", "freeway", 0, [4, 3, 2, 1], warmup_steps=49_997, updates_per_step=0.25)
-    assert over_training(*compare(read(tmp_path).series, Method())).budgets == ["75K", "100K"]
+    assert over_training(*compare(read(tmp_path).series, Method())).budgets == [Scope(75_000), Scope(100_000)]
 
 
 def test_a_setting_that_all_share_is_no_difference(tmp_path):
@@ -144,8 +149,8 @@ def test_a_setting_that_all_share_is_no_difference(tmp_path):
 def test_the_gap_between_the_families_is_tested_unless_a_sweep_picked_a_member(tmp_path, levels, verdict):
     for name, level in levels.items():
         write_series(tmp_path, name.partition("+")[0], level, games=["pong"], variant=name if "+" in name else None)
-    ((_, test),) = compare_families(compare(read(tmp_path).series, Method()))
-    assert test.verdict is verdict
+    (gap,) = compare_families(compare(read(tmp_path).series, Method()))
+    assert gap.verdict is verdict
 
 
 def test_the_intervals_of_a_sweep_allow_for_all_its_settings(tmp_path):
@@ -189,16 +194,16 @@ def test_samples_needed_follow_the_mean_curve_to_the_smallest_budgets_dueling(tm
     ],
 )
 def test_reaching_a_target_is_told_plainly_and_counts_only_games_that_were_run(needed, sentence):
-    assert str(Reached.of("A", needed)) == sentence
+    assert say(Reached.of("A", needed)) == sentence
 
 
 def test_a_runs_family_follows_its_head_and_a_tables_its_name(tmp_path):
     run = write_run(tmp_path / "a", "dqn", "pong", 0, 1, head="quantile")
     (tmp_path / "t.csv").write_text("game,Prior,QRDQN,Mine\npong,1,2,3")
     assert {one.name: family_of(one) for one in read(run, tmp_path / "t.csv").series} == {
-        "dqn": "distributional",
-        "Prior": "baseline",
-        "QRDQN": "distributional",
+        "dqn": HeadFamily.DISTRIBUTIONAL,
+        "Prior": HeadFamily.BASELINE,
+        "QRDQN": HeadFamily.DISTRIBUTIONAL,
         "Mine": None,
     }
 

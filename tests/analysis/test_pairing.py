@@ -5,14 +5,16 @@ import pytest
 from scipy.stats import kendalltau
 
 from fewframes.analysis import published
-from fewframes.analysis.statistics.ranks import kendall_tau
-from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
 from fewframes.analysis.comparisons import Method, compare
-from fewframes.report.sections.published import NotPublished, published_ranking, rankings_against_published
+from fewframes.analysis.published_figures import NotPublished, analyse_published, rankings_against_published
 from fewframes.analysis.rankings import across_regimes
+from fewframes.analysis.records import Label, Scope
+from fewframes.analysis.statistics.ranks import kendall_tau
+from fewframes.analysis.unpaired import Confounded, WhyUnpaired, confounded, unpaired
+from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
 from fewframes.report.series_styles import SeriesStyles
-from fewframes.analysis.unpaired import Confounded, Reason, confounded, unpaired
-from fewframes.scores.names import algorithm_key
+from fewframes.report.words import say
+from fewframes.scores.spellings import algorithm_key
 from tests.scores.support import read, read_text, write_run
 
 SMALL, LARGE = 20_000, 40_000
@@ -70,7 +72,7 @@ def test_a_plugins_algorithm_pairs_with_itself_and_not_with_its_variant(study):
     study.add("dqn", LARGE, "longer", extra=mine)
     study.add("c51", LARGE)
     assert study.report() == [[(1, 4), (2, 5)]]
-    assert study.reasons() == [(["one-step"], Reason.NO_COUNTERPART)]
+    assert study.reasons() == [(["one-step"], WhyUnpaired.NO_COUNTERPART)]
 
 
 def test_a_variant_pairs_by_its_name_where_a_regime_makes_it_the_preset(study):
@@ -97,7 +99,11 @@ def test_a_change_that_a_budget_makes_for_all_is_paired_and_reported(study):
     study.add("c51", LARGE, "b", batch_size=8)
     assert study.report() == [[(1, 3), (2, 4)]]
     assert list(confounded(study.rankings)) == [
-        Confounded(["c51", "dqn"], ("20K steps, 100k settings", "40K steps, 100k settings"), {"batch_size": (32, 8)})
+        Confounded(
+            [Label("c51"), Label("dqn")],
+            (Scope(SMALL, regime="100k"), Scope(LARGE, regime="100k")),
+            {"batch_size": (32, 8)},
+        )
     ]
 
 
@@ -108,11 +114,11 @@ def test_another_name_with_other_settings_is_not_paired_and_the_difference_is_na
     study.add("c51", LARGE, "one-step", n_step=1)
     assert study.report() == []
     assert study.reasons() == [
-        (["c51"], Reason.OTHER_SETTINGS), (["dqn"], Reason.NO_RIVAL),
-        (["one-step"], Reason.OTHER_SETTINGS), (["dqn"], Reason.NO_RIVAL),
+        (["c51"], WhyUnpaired.OTHER_SETTINGS), (["dqn"], WhyUnpaired.NO_RIVAL),
+        (["one-step"], WhyUnpaired.OTHER_SETTINGS), (["dqn"], WhyUnpaired.NO_RIVAL),
     ]  # fmt: skip
     assert study.unpaired[0].differences == {"n_step": (10, 1)}
-    assert "Against one-step (40K steps, 100k settings): n_step (10 against 1)." in str(study.unpaired[0])
+    assert "Against one-step (40K steps, 100k settings): n_step (10 against 1)." in say(study.unpaired[0])
 
 
 def test_one_name_for_two_algorithms_is_not_paired(study):
@@ -127,11 +133,12 @@ def test_namesakes_are_not_guessed_between(study):
     study.add("dqn", SMALL, n_step=5)
     study.add("dqn", LARGE)
     assert study.report() == []
-    assert {reason for _, reason in study.reasons()} == {Reason.AMBIGUOUS}
+    assert {reason for _, reason in study.reasons()} == {WhyUnpaired.AMBIGUOUS}
 
 
 @pytest.mark.parametrize(
-    ("games", "reason"), [(("pong", "boxing"), Reason.NO_COMMON_GAME), (("tetris", "tetris"), Reason.NOT_NORMALIZED)]
+    ("games", "reason"),
+    [(("pong", "boxing"), WhyUnpaired.NO_COMMON_GAME), (("tetris", "tetris"), WhyUnpaired.NOT_NORMALIZED)],
 )
 def test_budgets_without_a_normalized_game_in_common_say_so(study, games, reason):
     for steps, game in zip((SMALL, LARGE), games, strict=True):
@@ -146,7 +153,7 @@ def test_series_that_the_largest_budget_lacks_are_ranked_at_the_others_or_named(
         for steps in (SMALL, LARGE, 2 * LARGE)[:budgets]:
             study.add(algorithm, steps)
     assert study.report() == [[(1, 2, 3), (4, 5, 6)], [(1, 2), (4, 5), (7, 8)]]
-    assert study.reasons() == [(["dueling"], Reason.NO_COUNTERPART)]
+    assert study.reasons() == [(["dueling"], WhyUnpaired.NO_COUNTERPART)]
 
 
 def test_a_reports_own_export_pairs_again(study, tmp_path_factory):
@@ -167,8 +174,8 @@ def test_a_variant_is_its_algorithm_if_it_changes_only_the_budget(study):
 
 
 def test_the_published_ranking_has_all_seven_agents_on_the_same_26_games():
-    ranking = published_ranking(Method())
-    names = list(ranking.contenders.values())
+    ranking = analyse_published(Method()).ranking
+    names = list(map(str, ranking.labels))
     assert sorted(names) == ["C51", "DQN", "Double-Q", "Dueling", "IQN", "Prior", "QR-DQN"]
     random, human = np.array([REFERENCE_SCORES[game] for game in ATARI_100K]).T
     originals = {algorithm_key(one.name): one for one in published.original_200m_returns()}
@@ -182,7 +189,17 @@ def test_the_published_ranking_has_all_seven_agents_on_the_same_26_games():
 def test_a_users_series_meet_published_ones_on_the_users_games(tmp_path):
     scores = read_text(tmp_path, "game,Dueling,DQN,Rainbow,Mine\nalien,900,800,700,600", "a_100k.csv")
     original, zoo, rest = rankings_against_published(*compare(scores.series, Method()))
-    assert list(original.contenders.values()) == ["Dueling", "DQN"]
+    assert list(map(str, original.labels)) == ["Dueling", "DQN"]
     assert original.standings[1][1].estimate.value == pytest.approx((1620 - 227.8) / (7127.7 - 227.8))
-    assert list(zoo.contenders.values()) == ["DQN", "Rainbow"]
-    assert rest == NotPublished("100K steps", ["Mine"])
+    assert list(map(str, zoo.labels)) == ["DQN", "Rainbow"]
+    assert rest == NotPublished(Scope(100_000), [Label("Mine")])
+
+
+def test_a_plugin_or_a_variant_that_takes_a_published_name_is_not_that_agent(study):
+    study.add("dueling", 100_000)
+    study.add("iqn", 100_000)
+    study.add("dqn", 100_000, extra=PLUGIN)
+    study.add("qr-dqn", 100_000, "c51", n_step=1)
+    study.report()
+    ranking, rest = rankings_against_published(*study.comparisons)
+    assert (ranking.labels, rest.labels) == ([Label("iqn"), Label("dueling")], [Label("c51"), Label("dqn")])

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from fewframes import InputError, write_report
+from fewframes import InputError
 from fewframes.analysis import selection as choosing
 from fewframes.analysis.comparisons import Method, compare
 from fewframes.analysis.rankings import across_regimes
+from fewframes.analysis.records import Label
 from fewframes.analysis.selection import read_seeds, select
 from fewframes.analysis.sweeps import UnequalTuning
-from tests.report.support import scores_of
+from fewframes.report.words import say
+from tests.report.support import Written, scores_of
 from tests.scores.support import BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
 
 LOW, HIGH = "dqn+n_step=1", "dqn+n_step=3"
@@ -39,14 +41,13 @@ def test_the_best_on_the_selecting_seeds_is_reported_on_the_others_even_if_it_lo
     assert returns_of(scores) == returns
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_report_gives_the_values_tried_and_a_plugins_own_settings(tmp_path):
     plugin = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}], "algorithm": "mine"}
     for n_step in (1, 3):
         for seed in (0, 1):
             options = {"regime": "minatar-20k", "extra": plugin | {"variant": f"mine+n_step={n_step}"}}
             write_run(tmp_path / "runs" / f"{n_step}-{seed}", "dqn", BREAKOUT, seed, n_step, n_step=n_step, **options)
-    write_report(tmp_path / "runs", tmp_path / "report", select_seeds=[0])
+    Written(tmp_path / "runs", tmp_path / "report", select_seeds=[0])
     assert "tried were: steps per return (n) 1 and 3." in (tmp_path / "report/paper/methods.md").read_text("utf-8")
     assert (tmp_path / "report/tables/series.csv").read_text("utf-8").strip().endswith('plugins=abababab, n_step=3"')
 
@@ -119,7 +120,7 @@ def test_each_base_is_tuned_for_each_budget_and_still_pairs_across_them(tmp_path
     comparisons = compare(selection.confirming.series, Method())
     assert [list(selection.caveats(one)) for one in comparisons] == [[], []]
     (ranking,) = across_regimes(comparisons)
-    assert ranking.contenders == {("c51", ""): "c51+n_step=3", ("dqn", ""): "dqn (tuned for each budget)"}
+    assert ranking.contenders == {("c51", ""): Label("c51+n_step=3"), ("dqn", ""): Label("dqn (tuned for each budget)")}
 
 
 def test_a_game_on_no_scale_is_judged_by_its_return(tmp_path):
@@ -130,7 +131,7 @@ def test_a_game_on_no_scale_is_judged_by_its_return(tmp_path):
 def test_a_tie_is_told(tmp_path):
     (tuning,) = selected(tmp_path, {LOW: {"pong": [1, 1, 0]}, HIGH: {"pong": [1, 1, 9]}}).tunings
     assert tuning.best.series.name == LOW
-    assert "2 that tie" in str(choosing.Chosen(tuning))
+    assert tuning.ties == 2 and "2 that tie" in say(tuning)
 
 
 @pytest.mark.parametrize("boxing", [[None, 99, 1], [None, None, 1]])

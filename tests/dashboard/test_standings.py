@@ -8,9 +8,9 @@ import pytest
 from rich.console import Console
 from scipy import stats
 
+from fewframes.analysis.headline import headlines
 from fewframes.config.games import ATARI_100K
 from fewframes.dashboard.follow import open_watcher, show
-from fewframes.dashboard.scoring import aggregates
 from fewframes.runs.study_folder import Grid, StudyFolder
 from fewframes.scores.series import Run, Series
 from tests.report.support import Written, diverge
@@ -122,6 +122,6 @@ def test_the_printed_interval_holds_the_true_iqm(noise, seeds_by_game):
         series = Series("dqn", "dqn", "")
         for game, column, seeds in zip(games, scores.T, seeds_by_game, strict=True):
             series.runs[game] = [Run(game, str(seed), raw(game, column[seed])) for seed in range(seeds)]
-        figures = aggregates(series, games, best_of=1)
-        covered += figures["iqm_low"] <= truth <= figures["iqm_high"]
+        iqm = headlines([series], games)[series].iqm
+        covered += iqm.low <= truth <= iqm.high
     assert covered / trials >= 0.92

@@ -9,13 +9,13 @@ from pydantic import TypeAdapter
 import fewframes
 from fewframes import Algorithm, InputError
 from fewframes.config.catalog import Catalog, UserCode
-from fewframes.dashboard.series_names import name_series
 from fewframes.runs.files import write_json
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.opening import check_same_run
 from fewframes.runs.plugin_copies import keep_copies
 from fewframes.runs.run_config import RunConfig, are_among
 from fewframes.runs.study_folder import RunKey
+from fewframes.scores.names import name_study_runs
 from fewframes.study.copying import copy_study
 from fewframes.study.file import load_study
 from fewframes.study.stacking import Stacker
@@ -129,9 +129,9 @@ def test_runs_that_recorded_no_modules_are_pooled_with_the_only_later_version(tm
     configs = dict([add_run(0), add_run(1, modules={"helper.py": "b" * 64})])
     with pytest.warns(UserWarning, match="did not record the modules"):
         assert len(fewframes.load_scores(tmp_path).series) == 1
-    assert set(name_series(configs, {}).by_run.values()) == {"mine"}
+    assert set(name_study_runs(configs, {}).by_run.values()) == {"mine"}
     configs |= [add_run(2, modules={"helper.py": "c" * 64})]
-    assert len(fewframes.load_scores(tmp_path).series) == len(set(name_series(configs, {}).by_run.values())) == 3
+    assert len(fewframes.load_scores(tmp_path).series) == len(set(name_study_runs(configs, {}).by_run.values())) == 3
 
 
 def test_the_module_that_is_recorded_is_the_one_that_runs_whatever_is_on_the_path(tmp_path, monkeypatch):

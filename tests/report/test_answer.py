@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from fewframes import InputError
+from fewframes.analysis.answer import Lead, find_answer
+from fewframes.analysis.comparisons import Method, compare
+from fewframes.analysis.records import Label, Scope
 from fewframes.analysis.statistics import seeds_needed
-from fewframes.analysis.answer import Outcome, answer
 from fewframes.report.api import write_report
-from fewframes.analysis.comparisons import Method, compare, seeds_text
+from fewframes.report.words import say, words
 from tests.cli.test_report import rows
 from tests.report.support import Written, scores_of
 from tests.scores.support import raw, write_run
@@ -17,7 +19,7 @@ LEVELS = {"top": 0.9, "close": 0.87, "low": 0.1}
 
 
 def answer_of(scores, statistic="iqm"):
-    return list(answer(compare(scores.series, Method(statistic))))
+    return find_answer(compare(scores.series, Method(statistic))).findings
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +42,9 @@ def test_the_answer_names_no_leader_that_a_rival_may_equal_and_the_tables_have_t
     scores, written = three
     outcome, measured = answer_of(scores)
     needed = seeds_needed(*(scores.normalized()[name] for name in ("top", "close")))
-    assert outcome == Outcome("at 20K steps", 3, leader=None, supported=[("top", "low"), ("close", "low")])
-    assert measured.scores == pytest.approx(LEVELS)
+    top, close, low = map(Label, LEVELS)
+    assert outcome == Lead(Scope(20_000), 3, leader=None, supported=[(top, low), (close, low)])
+    assert measured.scores == pytest.approx({top: 0.9, close: 0.87, low: 0.1})
     assert "lead" not in written.unfolded and "<strong>" not in written.unfolded
     assert needed == pytest.approx(9, abs=1)  # A t-test's sample size for a gap of 1.5 standard deviations.
     assert rows(written.out / "tables" / "seeds-needed-20000-steps.csv") == [
@@ -113,32 +116,32 @@ def test_the_files_keep_the_columns_that_the_page_leaves_out(one_run_each):
 def test_the_answer_starts_with_the_budget_with_the_most_runs_and_goes_on_to_the_others(tmp_path):
     returns = {("a", 100): [1, 2, 3], ("b", 100): [1, 1, 2], ("a", 900): [1, 2], ("b", 900): [19, 20]}
     first, _, second = answer_of(scores_of(tmp_path, {key: {"pong": runs} for key, runs in returns.items()}))
-    assert first == Outcome("at 100 steps", 2, leader=None, supported=[])
-    assert second == Outcome("at 900 steps", 2, leader="b", supported=[("b", "a")])
+    assert first == Lead(Scope(100), 2, leader=None, supported=[])
+    assert second == Lead(Scope(900), 2, leader=Label("b"), supported=[(Label("b"), Label("a"))])
 
 
 def test_the_best_setting_of_the_only_base_is_tested_against_all_the_others(tmp_path):
     returns = {f"a+n_step={n}": {"pong": n + NOISE} for n in range(12)}
     outcome, _ = answer_of(scores_of(tmp_path, returns))
-    assert (outcome.leader, outcome.series) == ("a+n_step=11", 12)
+    assert (outcome.leader, outcome.rivals) == (Label("a+n_step=11"), 12)
 
 
 @pytest.mark.parametrize(
-    ("returns", "words"),
+    ("returns", "text"),
     [
         ({"a": [29.6]}, "At 20K steps, the human-normalized IQM on freeway is 1.00 for a ("),
         ({"a": [29.6], "b": [29.6], "c": [0]}, "is 1.00 for a, 1.00 for b and 0.00 for c ("),
         ({"a": [29.6], "b": [29.57]}, "is 1.000 for a and 0.999 for b ("),
     ],
 )
-def test_a_lone_series_a_tie_and_a_near_tie_are_told_as_they_are(tmp_path, returns, words):
+def test_a_lone_series_a_tie_and_a_near_tie_are_told_as_they_are(tmp_path, returns, text):
     statements = answer_of(scores_of(tmp_path, {name: {"freeway": runs} for name, runs in returns.items()}))
-    assert words in str(statements[-1])
-    assert not any(isinstance(statement, Outcome) and statement.leader for statement in statements)
+    assert text in say(statements[-1])
+    assert not any(isinstance(statement, Lead) and statement.leader for statement in statements)
 
 
 def test_seeds_needed_are_rounded_up_to_what_they_are_worth():
-    assert list(map(seeds_text, (7, 21, 140, 5000, None))) == [
+    assert list(map(words.seeds_needed, (7, 21, 140, 5000, None))) == [
         "about 7", "about 25", "about 150", "over 1,000", "over 1,000",
     ]  # fmt: skip
 

@@ -7,8 +7,10 @@ import json
 import pytest
 
 from fewframes import load_scores
-from fewframes.analysis.lost_runs import lost_run_warnings, with_marks
-from fewframes.report.plots import plain
+from fewframes.analysis.lost_runs import lost_run_caveats, with_marks
+from fewframes.analysis.records import Label
+from fewframes.report.page_style import plain
+from fewframes.report.words import say
 from fewframes.runs.files import write_rows
 from fewframes.scores.curves_file import curves_csv
 from fewframes.scores.divergences import DIVERGENCE_RULE
@@ -23,6 +25,10 @@ SENTENCES = (
     f"on pong, seed 1, at steps 700 and 900 {COUNTED}.",
     f"1 run of iqn diverged: on pong, seed 0, at step 5,000 {COUNTED}.",
 )
+
+
+def lost_run_warnings(scores):
+    return list(map(say, lost_run_caveats(scores)))
 
 
 def write_diverged(folder, algorithm, game, seed, **settings):
@@ -83,12 +89,12 @@ def test_a_series_is_marked_where_it_is_ranked_and_keeps_its_name_in_csv(written
     summary = {row["series"]: (row["diverged_runs"], float(row["mean"])) for row in rows(written.out / "summary.csv")}
     means = {"c51": ("1", (0.5 + 0.51 + 0) / 3), "dqn": ("2", 0.3 / 2), "dueling": ("0", 0.105), "iqn": ("1", 0)}
     assert summary == {name: (count, pytest.approx(mean)) for name, (count, mean) in means.items()}
-    assert plain("x" * 300 + " [12 diverged]").endswith("x [12 diverged]")
+    assert plain(Label("x" * 300, 12)).endswith("x [12 diverged]")
 
 
 def test_choosing_other_games_hides_no_divergence(runs):
     scores = with_marks(read(runs, games="boxing"))
-    assert [one.marked_name for one in scores.series] == ["dqn [2 diverged]"]
+    assert list(map(Label.of, scores.series)) == [Label("dqn", 2)]
     assert [(run.game, run.counted_as) for run in scores.divergences if run.series == "dqn"] == [
         ("pong", CountedAs.NOTHING),
         ("freeway", CountedAs.NOTHING),
@@ -112,7 +118,7 @@ def test_a_namesake_is_not_blamed(tmp_path):
     write_run(tmp_path / "a", "dqn", "pong", 0, 1)
     write_diverged(tmp_path / "b", "dqn", "pong", 0, n_step=3)
     scores = with_marks(read(tmp_path))
-    assert [one.marked_name for one in scores.series] == ["dqn (n_step=10)", "dqn (n_step=3) [1 diverged]"]
+    assert list(map(Label.of, scores.series)) == [Label("dqn (n_step=10)"), Label("dqn (n_step=3)", 1)]
     assert lost_run_warnings(scores)[0].startswith("1 run of dqn (n_step=3) diverged")
 
 

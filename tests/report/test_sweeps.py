@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from fewframes import aggregate, cli
 from fewframes.analysis.comparisons import Method, compare
-from fewframes.report.plots import plain
-from fewframes.report.sweep_plot import Axis
 from fewframes.analysis.sweeps import BestOfMany, NeverFinished, UnequalTuning, never_finished, sweep_caveats
+from fewframes.report.page_style import plain
+from fewframes.report.sweep_plot import Axis
 from tests.cli.test_report import rows
 from tests.report.support import Written, scores_of
 from tests.scores.support import raw, read, write_run

@@ -27,8 +27,9 @@ def test_markdown_escapes_names_and_marks_the_best():
 
 def test_latex_escapes_names_and_marks_the_best():
     assert TABLE.to_latex().splitlines()[5:7] == [
-        r"=a\_b\textbar{}\textless{}i\textgreater{}\&\$\textbackslash{}x\{\}\% & \textbf{1,234.57 $\pm$ 0.50} \\",
-        r"plain\_name & $-$0.25 \\",
+        r"=a\_b{\textbar}\ensuremath{<}i\ensuremath{>}\&\${\textbackslash}x\{\}\%"
+        r" & \textbf{1,234.57 \ensuremath{\pm} 0.50} \\",
+        r"plain\_name & \ensuremath{-}0.25 \\",
     ]
 
 

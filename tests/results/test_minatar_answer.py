@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import trim_mean
 
-from fewframes.config.games import SUITES
 from fewframes.analysis.comparisons import Method
+from fewframes.config.games import SUITES
 from scripts.results import minatar
 from tests.report.support import scores_of
 

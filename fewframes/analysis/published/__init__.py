@@ -7,7 +7,7 @@ from pathlib import Path
 from fewframes.analysis.statistics import Estimate
 from fewframes.config.games import FRAMES_PER_STEP
 from fewframes.config.regimes import REGIMES
-from fewframes.scores.names import grouped
+from fewframes.scores.grouping import grouped
 from fewframes.scores.series import SCORE_RULE, Run, Series
 
 PAPER = "A Large Scale Sample Complexity Analysis of Neural Policies in the Low-Data Regime"

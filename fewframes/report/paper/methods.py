@@ -4,30 +4,33 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from fewframes.analysis.lost_runs import count_fates
+from fewframes.analysis.paper_series import PaperComparison, base_of
+from fewframes.analysis.published.agents import built_in_agent
 from fewframes.analysis.statistics.aggregates import QUANTILES, equals_mean
 from fewframes.analysis.statistics.bootstrap import RESAMPLES
 from fewframes.config.games import (
     ATARI_57,
     ATARI_100K,
-    CATCH,
     FRAMES_PER_STEP,
     MINATAR_IDS,
     MINATAR_STICKY_PROBABILITY,
     STICKY_PROBABILITY,
-    is_gymnasium_id,
+    GameFamily,
+    game_family,
 )
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import assignments, counted, listed
-from fewframes.analysis.lost_runs import count_fates
-from fewframes.report.markup import latex_with_breaks, markdown
-from fewframes.analysis.paper_series import Shown, base_of
-from fewframes.report.paper.citations import WORKS, built_in_agent
-from fewframes.report.paper.results import tests_against_first
+from fewframes.report.markup import can_be_set, latex_with_breaks, markdown
+from fewframes.report.paper.citations import works
 from fewframes.report.paper.settings_table import setting_name, value_text
+from fewframes.report.words import words
 from fewframes.scores.divergences import divergence_sentences, named_divergences
-from fewframes.scores.names import algorithm_key, grouped
+from fewframes.scores.grouping import grouped
+from fewframes.scores.left_out import Fate
 from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE
 from fewframes.scores.series import SCORE_RULE, Scores, Series
+from fewframes.scores.spellings import algorithm_key
 
 # In a sentence, keys between two null characters are a citation. No name can hold one.
 _CITATION = re.compile(r" \0([a-z0-9,]+)\0")
@@ -60,21 +63,26 @@ class Methods:
     def cited_keys(self) -> set[str]:
         return {key for text in self.paragraphs for keys in _CITATION.findall(text) for key in keys.split(",")}
 
+    @property
+    def can_be_set_by_pdflatex(self) -> bool:
+        return all(can_be_set(_CITATION.sub("", text)) for text in self.paragraphs)
+
     def to_latex(self) -> str:
         text = self._rendered(latex_with_breaks, lambda keys: f"~\\citep{{{keys}}}")
         return "% The keys are in references.bib.\n\\providecommand{\\citep}{\\cite}%\n" + text
 
     def to_markdown(self) -> str:
         def cited(keys: str) -> str:
-            return f" ({'; '.join(WORKS[key].author_and_year for key in keys.split(','))})"
+            return f" ({'; '.join(works()[key].author_and_year for key in keys.split(','))})"
 
-        references = sorted((f"- {markdown(WORKS[key].reference)}\n" for key in self.cited_keys), key=str.casefold)
+        references = sorted((f"- {markdown(works()[key].reference)}\n" for key in self.cited_keys), key=str.casefold)
         return "\n".join([self._rendered(markdown, cited), "".join(references)])
 
     def _rendered(self, escaped: Callable[[str], str], cited: Callable[[str], str]) -> str:
         pieces = map(_CITATION.split, self.paragraphs)
         return (
-            "\n\n".join("".join((cited if n % 2 else escaped)(x) for n, x in enumerate(one)) for one in pieces) + "\n"
+            "\n\n".join("".join((cited if n % 2 else escaped)(x) for n, x in enumerate(parts)) for parts in pieces)
+            + "\n"
         )
 
 
@@ -82,7 +90,7 @@ def _cite(*keys: str) -> str:
     return f" \0{','.join(keys)}\0"
 
 
-def write_methods(everything: Sequence[Shown], scores: Scores, selection: SeedSelection | None) -> Methods:
+def write_methods(everything: Sequence[PaperComparison], scores: Scores, selection: SeedSelection | None) -> Methods:
     paragraphs = [
         [*_setup(shown), *_training(shown), *_files(shown), *_tuning(shown, selection), *_scale(shown, selection)]
         for shown in everything
@@ -91,19 +99,21 @@ def write_methods(everything: Sequence[Shown], scores: Scores, selection: SeedSe
     return Methods([" ".join(sentences) for sentences in paragraphs])
 
 
-def _by_series(shown: Shown, series: Sequence[Series], text_of: Callable[[Series], str]) -> str:
+def _by_series(shown: PaperComparison, series: Sequence[Series], text_of: Callable[[Series], str]) -> str:
     """The text that they all have; or the commonest, and in brackets the others with their series."""
     usual, *others = sorted(grouped(series, text_of), key=len, reverse=True)
-    exceptions = [f"{text_of(same[0])} for {listed((shown.labels[one] for one in same), _ALL)}" for same in others]
+    exceptions = [
+        f"{text_of(same[0])} for {listed((shown.labels[member] for member in same), _ALL)}" for same in others
+    ]
     return f"{text_of(usual[0])} ({'; '.join(exceptions)})" if others else text_of(usual[0])
 
 
-def _setup(shown: Shown) -> Iterator[str]:
-    agents = listed((_agent(one, label) for one, label in shown.labels.items()), _ALL)
+def _setup(shown: PaperComparison) -> Iterator[str]:
+    agents = listed((_agent(member, label) for member, label in shown.labels.items()), _ALL)
     yield f"We {'compare' if len(shown.labels) > 1 else 'evaluate'} {agents} on {_games(shown.games)}."
-    for same in grouped(shown.labels, lambda one: tuple(one.runs)):
+    for same in grouped(shown.labels, lambda member: tuple(member.runs)):
         if missing := [game for game in shown.games if game not in same[0].runs]:
-            names = listed((shown.labels[one] for one in same), _ALL)
+            names = listed((shown.labels[member] for member in same), _ALL)
             yield f"{names} {'have' if len(same) > 1 else 'has'} no score on {_some(missing)}."
 
 
@@ -121,11 +131,11 @@ def _some(games: Sequence[str]) -> str:
 
 
 def _game_name(game: str) -> str:
-    return game.removeprefix("MinAtar/") if is_gymnasium_id(game) else game.replace("_", " ").title()
+    return game.removeprefix("MinAtar/") if game_family(game).uses_gymnasium else game.replace("_", " ").title()
 
 
 def _is_atari(game: str) -> bool:
-    return game != CATCH and not is_gymnasium_id(game)
+    return game_family(game) is GameFamily.ATARI
 
 
 def _games(games: Sequence[str]) -> str:
@@ -154,21 +164,23 @@ def _sticky_actions(series: Series) -> str:
     if not series.settings["sticky_actions"]:
         return "off"
     chances = {MINATAR_STICKY_PROBABILITY for game in series.runs if game in MINATAR_IDS}
-    chances |= {STICKY_PROBABILITY for game in series.runs if not is_gymnasium_id(game)}
+    chances |= {STICKY_PROBABILITY for game in series.runs if not game_family(game).uses_gymnasium}
     return f"on with probability {listed(sorted(chances))}" if chances else "on"
 
 
-def _training(shown: Shown) -> Iterator[str]:
+def _training(shown: PaperComparison) -> Iterator[str]:
     if not (trained := shown.trained):
         return
 
     def setting(key: str) -> str:
-        return _by_series(shown, trained, lambda one: value_text(key, one.settings.get(key)))
+        return _by_series(shown, trained, lambda member: value_text(key, member.settings.get(key)))
 
     subject = "Each agent was"
     if len(trained) < len(shown.labels) or len(trained) == 1:
-        subject = f"{listed((shown.labels[one] for one in trained), _ALL)} {'were' if len(trained) > 1 else 'was'}"
-    games = [game for one in trained for game in one.runs]
+        subject = (
+            f"{listed((shown.labels[member] for member in trained), _ALL)} {'were' if len(trained) > 1 else 'was'}"
+        )
+    games = [game for member in trained for game in member.runs]
     frames = f" of {FRAMES_PER_STEP} frames" if all(map(_is_atari, games)) else ""
     runs = _by_series(shown, trained, _run_counts)
     runs = "once" if runs == "1" else f"in {runs} runs"
@@ -177,8 +189,8 @@ def _training(shown: Shown) -> Iterator[str]:
     if any(_is_atari(game) or game in MINATAR_IDS for game in games):
         sticky = _by_series(shown, trained, _sticky_actions)
         sentence = f"Sticky actions{_cite('machado2018revisiting')} were {sticky}"
-        if any(map(_is_atari, games)) and any(one.settings["noop_max_frames"] for one in trained):
-            noops = _by_series(shown, trained, lambda one: str(one.settings["noop_max_frames"]))
+        if any(map(_is_atari, games)) and any(member.settings["noop_max_frames"] for member in trained):
+            noops = _by_series(shown, trained, lambda member: str(member.settings["noop_max_frames"]))
             sentence += f", and episodes began with up to {noops} no-op frames"
         yield f"{sentence}."
     yield (
@@ -188,12 +200,12 @@ def _training(shown: Shown) -> Iterator[str]:
     )
 
 
-def _files(shown: Shown) -> Iterator[str]:
-    def facts(one: Series) -> tuple[object, ...]:
-        return one.source, one.budget_steps, str(one.protocol)
+def _files(shown: PaperComparison) -> Iterator[str]:
+    def facts(member: Series) -> tuple[object, ...]:
+        return member.source, member.budget_steps, str(member.protocol)
 
-    for same in grouped((one for one in shown.labels if one.from_file), facts):
-        first, names = same[0], listed((shown.labels[one] for one in same), _ALL)
+    for same in grouped((member for member in shown.labels if member.from_file), facts):
+        first, names = same[0], listed((shown.labels[member] for member in same), _ALL)
         counts = _by_series(shown, same, _run_counts)
         counts += " score" if counts == "1" else " scores"
         budget = f"a budget of {first.budget_steps:,} agent steps" if first.budget_steps else "no stated budget"
@@ -206,46 +218,46 @@ def _files(shown: Shown) -> Iterator[str]:
             yield "That source does not state how they were measured."
 
 
-def _tuning(shown: Shown, selection: SeedSelection | None) -> Iterator[str]:
+def _tuning(shown: PaperComparison, selection: SeedSelection | None) -> Iterator[str]:
     if selection is None:
-        for same in grouped((one for one in shown.labels if SweepPoint.parse(one.label).values), base_of):
-            tried = sum(base_of(one) == base_of(same[0]) for one in shown.comparison.series)
+        for same in grouped((member for member in shown.labels if SweepPoint.parse(member.label).values), base_of):
+            tried = sum(base_of(member) == base_of(same[0]) for member in shown.comparison.series)
             if tried > len(same):
-                names = listed((shown.labels[one] for one in same), _ALL)
+                names = listed((shown.labels[member] for member in same), _ALL)
                 verb = "are among" if len(same) > 1 else "is one of"
                 yield f"{names} {verb} {tried} settings that were tried, with no seeds held out."
         return
-    tried_by_series = {one: selection.settings_tried.get(one.name, 1) for one in shown.labels}
-    tuned = [one for one, count in tried_by_series.items() if count > 1]
+    tried_by_series = {member: selection.settings_tried.get(member.name, 1) for member in shown.labels}
+    tuned = [member for member, count in tried_by_series.items() if count > 1]
     seeds = [str(seed) for seed in selection.selected_on_seeds]
     on_seeds = f"seed{'s' if len(seeds) > 1 else ''} {listed(seeds, _ALL)}"
     if tuned:
         counts = [
-            f"{tried_by_series[same[0]]} for {listed((shown.labels[one] for one in same), _ALL)}"
+            f"{tried_by_series[same[0]]} for {listed((shown.labels[member] for member in same), _ALL)}"
             for same in grouped(tuned, tried_by_series.get)
         ]
         sentence = f"Settings were selected on {on_seeds}, as the best of {', and of '.join(counts)}"
-        if not any(run.seed in seeds for one in tuned for runs in one.runs.values() for run in runs):
+        if not any(run.seed in seeds for member in tuned for runs in member.runs.values() for run in runs):
             sentence += "; their results are from other seeds alone"
         yield f"{sentence}."
         yield from _values_tried(shown, tuned, selection)
     # A sweep's only point may have been selected at another budget.
-    unswept = [one for one in shown.trained if not SweepPoint.parse(one.label).values]
-    if untuned := [shown.labels[one] for one in unswept if one not in tuned]:
+    unswept = [member for member in shown.trained if not SweepPoint.parse(member.label).values]
+    if untuned := [shown.labels[member] for member in unswept if member not in tuned]:
         yield f"No selection was made for {listed(untuned, _ALL)}."
 
 
-def _values_tried(shown: Shown, tuned: Sequence[Series], selection: SeedSelection) -> Iterator[str]:
+def _values_tried(shown: PaperComparison, tuned: Sequence[Series], selection: SeedSelection) -> Iterator[str]:
     def grid(series: Series) -> str:
         values = selection.values_tried.get(series.name, {})
         return "; ".join(f"{setting_name(key)} {listed(tried, _ALL)}" for key, tried in values.items())
 
     for same in grouped(filter(grid, tuned), grid):
-        whose = "" if len(same) == len(tuned) else f" for {listed((shown.labels[one] for one in same), _ALL)}"
+        whose = "" if len(same) == len(tuned) else f" for {listed((shown.labels[member] for member in same), _ALL)}"
         yield f"The values tried{whose} were: {grid(same[0])}."
 
 
-def _scale(shown: Shown, selection: SeedSelection | None) -> Iterator[str]:
+def _scale(shown: PaperComparison, selection: SeedSelection | None) -> Iterator[str]:
     comparison, scale = shown.comparison, shown.comparison.scale
     if not comparison.games:
         return
@@ -261,7 +273,7 @@ def _scale(shown: Shown, selection: SeedSelection | None) -> Iterator[str]:
         yield f"Aggregates are over {counted(len(comparison.games), 'game')}, and leave out {_some(without)}."
 
 
-def _anchors(shown: Shown) -> str:
+def _anchors(shown: PaperComparison) -> str:
     """The raw scores that 0 and 1 stand for, in brackets, unless the games are too many to list."""
     games, scale = shown.comparison.games, shown.comparison.scale
     if len(games) > _MOST_GAMES_BY_NAME:
@@ -271,7 +283,7 @@ def _anchors(shown: Shown) -> str:
     return f" ({pairs})".replace(" -", " −")
 
 
-def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
+def _statistics(everything: Sequence[PaperComparison]) -> Iterator[str]:
     if not (measured := [shown for shown in everything if shown.comparison.games]):
         return
     method = measured[0].comparison.method
@@ -281,7 +293,7 @@ def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
         f"The {of_means} are taken over the games' mean scores, and the {of_runs} over all "
         f"runs{_cite('agarwal2021deep')}."
     )
-    fewest_runs = [min(shown.comparison.run_counts(one)) for shown in measured for one in shown.labels]
+    fewest_runs = [min(shown.comparison.run_counts(member)) for shown in measured for member in shown.labels]
     if any(shown.has_intervals(4) for shown in measured):
         yield (
             "The IQM's 95% intervals are Student's, on the standard error of the winsorized scores within each game, "
@@ -292,7 +304,7 @@ def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
         yield f"A quantile's standard error is from a bootstrap of the runs within each game ({RESAMPLES:,} resamples)."
     if min(fewest_runs) == 1:
         yield "An agent with a single score on some game has no interval."
-    if any(map(tests_against_first, measured)):
+    if any(shown.tests_against_first for shown in measured):
         yield (
             f"Differences in the IQM are tested with Welch's test{_cite('welch1947generalization')}, with the same "
             f"allowances and with Holm's correction{_cite('holm1979simple')} for all pairs of agents that were run at "
@@ -300,16 +312,16 @@ def _statistics(everything: Sequence[Shown]) -> Iterator[str]:
         )
 
 
-def _lost_runs(everything: Sequence[Shown], scores: Scores) -> Iterator[str]:
+def _lost_runs(everything: Sequence[PaperComparison], scores: Scores) -> Iterator[str]:
     # With several budgets, a label alone does not say which is meant.
     labels = {
-        one: f"{label} ({shown.comparison.title})" if len(everything) > 1 else label
+        member: f"{label} ({words.title(shown.comparison.scope)})" if len(everything) > 1 else label
         for shown in everything
-        for one, label in shown.labels.items()
+        for member, label in shown.labels.items()
     }
     yield from divergence_sentences(named_divergences(scores, labels))
     fates = count_fates(scores)
-    if missing := fates.pop("missing", 0):
+    if missing := fates.pop(Fate.MISSING, 0):
         yield f"Of the planned runs, {missing:,} {'was' if missing == 1 else 'were'} not run or not kept."
     if unfinished := fates.total():
         verb = "is" if unfinished == 1 else "are"

@@ -3,16 +3,16 @@
 from collections import Counter
 from typing import Any
 
+from fewframes.analysis.pairing import changes_from_preset
+from fewframes.analysis.paper_series import PaperComparison
 from fewframes.config.applicability import idle_settings
 from fewframes.config.games import MINATAR_IDS
 from fewframes.config.settings import OLDER_RUNS, Settings
-from fewframes.config.warnings import NEEDS
 from fewframes.report.markup import latex_with_breaks, markdown
-from fewframes.analysis.pairing import changes_from_preset
-from fewframes.analysis.paper_series import Shown
 from fewframes.report.paper.results import PaperTable, small_tabular, whole_row
 from fewframes.report.tables import Table
-from fewframes.scores.curves_file import without_folders
+from fewframes.report.words import words
+from fewframes.scores.private_paths import without_folders
 from fewframes.scores.series import Series
 
 # In the table's order. Any other setting, such as a plugin's option, follows under its own name.
@@ -80,16 +80,12 @@ def value_text(key: str, value: Any) -> str:
 
 def _in_effect(series: Series, everyone: list[Series]) -> dict[str, Any]:
     """Its settings, less those that can have had no effect."""
-    # A plugin's option may have the name of a later setting, and another type.
-    known = {
-        k: v for k, v in series.settings.items() if not isinstance(v, str) or isinstance(OLDER_RUNS.get(k, v), str)
-    }
-    settings = Settings.model_construct(**known)
-    idle = {key for keys, _, holds in NEEDS if not holds(settings) for key in keys} - {"double"}
-    if settings.head == "custom":  # It comes with a loss of its own.
+    settings = Settings.of_series(series.settings)
+    idle = settings.unmet_needs().keys() - {"double"}
+    if series.settings.get("head") == "custom":  # It comes with a loss of its own.
         idle.add("huber_delta")
     idle -= _given_to_plugin(series, everyone)
-    if settings.target_ema_rate:
+    if settings.flat().get("target_ema_rate"):
         idle.add("target_period_updates")
     idle |= set.intersection(*map(idle_settings, series.runs)) - {"sticky_actions"}
     in_effect = {key: value for key, value in series.settings.items() if key not in (*idle, *_NOT_LISTED)}
@@ -117,14 +113,14 @@ def _is_unused(key: str, value: Any) -> bool:
     return (value is False and key in _NAMES and key != "sticky_actions") or (key in _UNUSED and value == _UNUSED[key])
 
 
-def settings_table(shown: Shown) -> PaperTable:
+def settings_table(shown: PaperComparison) -> PaperTable:
     """The settings of the series that were trained here. A score file's are not known."""
-    settings = {one: _in_effect(one, shown.trained) for one in shown.trained}
+    settings = {member: _in_effect(member, shown.trained) for member in shown.trained}
     keys = list(dict.fromkeys([*_NAMES, *(key for own in settings.values() for key in own)]))
     shared: list[tuple[str, str]] = []
-    departures: dict[Series, list[str]] = {one: [] for one in settings}
+    departures: dict[Series, list[str]] = {member: [] for member in settings}
     for key in keys:
-        values = {one: own[key] for one, own in settings.items() if key in own}
+        values = {member: own[key] for member, own in settings.items() if key in own}
         if not values:
             continue
         name = setting_name(key)
@@ -135,11 +131,11 @@ def settings_table(shown: Shown) -> PaperTable:
         if is_shared:
             heading = name[0].upper() + name[1:] if key in _NAMES and name[0].isascii() else name
             shared.append((heading, value_text(key, usual)))
-        for one, value in values.items():
+        for member, value in values.items():
             departs = value != usual if is_shared else not _is_unused(key, value)
             if departs:
-                departures[one].append(name if value is True else f"{name}: {value_text(key, value)}")
-    own = [(shown.labels[one], "; ".join(items)) for one, items in departures.items() if items]
+                departures[member].append(name if value is True else f"{name}: {value_text(key, value)}")
+    own = [(shown.labels[member], "; ".join(items)) for member, items in departures.items() if items]
 
     lines = [
         r"\begin{tabular}{@{}p{0.58\linewidth}@{\quad}p{0.34\linewidth}@{}}",
@@ -149,13 +145,11 @@ def settings_table(shown: Shown) -> PaperTable:
         *(rf"\raggedright {latex_with_breaks(name)} & {latex_with_breaks(value)} \\" for name, value in shared),
     ]
     text = Table(["Setting", "Value"], shared).to_markdown()
-    caption = "Settings."
+    caption = words.paper_settings_caption(any_own=bool(own))
     if own:
         lines.append(r"\midrule")
         lines += [whole_row(2, rf"\textbf{{{latex_with_breaks(a)}}}: {latex_with_breaks(b)}") for a, b in own]
         text += "\n" + Table(["Agent", "Its own settings"], own).to_markdown()
-        caption = "Settings: those that hold unless an agent has its own, and then each agent's own."
-    caption += " Parts that are not used are not listed."
     height_lines = len(shared) + sum(1 + len(label + items) // _CHARACTERS_IN_A_LINE for label, items in own)
     width = "column" if height_lines <= _LINES_IN_A_COLUMN else "page"
     tabular = small_tabular([*lines, r"\bottomrule"])

@@ -2,9 +2,9 @@ import pytest
 
 from fewframes import aggregate
 from fewframes.analysis import published
+from fewframes.analysis.published_figures import alike_in_replay_ratio
 from fewframes.config.games import ATARI_57, ATARI_100K
-from fewframes.report.sections.published import alike_in_replay_ratio
-from fewframes.scores.names import algorithm_key
+from fewframes.scores.spellings import algorithm_key
 from tests.scores.support import read, write_run
 
 

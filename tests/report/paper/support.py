@@ -1,7 +1,7 @@
 """Made-up studies, and what a paper would show of them."""
 
 from fewframes.analysis.comparisons import Method, compare_by_scale
-from fewframes.analysis.paper_series import shown_of
+from fewframes.analysis.paper_series import paper_comparisons
 from tests.scores.support import raw, write_run
 
 PLUGIN = {"plugins": [{"name": "mine.py", "sha256": "ab" * 32}]}
@@ -22,4 +22,4 @@ def comparisons_of(scores):
 
 
 def show(scores, *wanted):
-    return shown_of(comparisons_of(scores), wanted)
+    return paper_comparisons(comparisons_of(scores), wanted)

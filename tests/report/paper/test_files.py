@@ -6,28 +6,29 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
-from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.comparisons import Method
-from fewframes.report.sections.data import write_summary
+from fewframes.analysis.statistics import Estimate
+from fewframes.analysis.whole import analyse
+from fewframes.report.build import series_styles
 from fewframes.report.output import OutputFolder
 from fewframes.report.page import Page
-from fewframes.report.paper.figures import curves_figure, intervals_figure, paper_style
 from fewframes.report.paper.results import paper_figures
 from fewframes.report.paper.section import add_paper_section
-from fewframes.report.plots import Line, Mark
+from fewframes.report.paper.style import PAPER_STYLE, paper_style
+from fewframes.report.plots import Line, Mark, curve_plot, interval_plot
 from fewframes.report.series_styles import SeriesStyle, SeriesStyles
 from fewframes.report.style import plot_style
-from tests.report.paper.support import comparisons_of, show, write_series
+from fewframes.report.summary import summary_csv
+from tests.report.paper.support import show, write_series
 from tests.scores.support import BREAKOUT, raw, read, read_text
 
 
 def write_paper(scores, out, *wanted):
-    comparisons = comparisons_of(scores)
-    styles = SeriesStyles(identity for one in comparisons for identity in one.identities.values())
+    analysis = analyse(scores, Method(), paper_series=wanted)
     with OutputFolder.of_report(out).draft() as draft, plot_style():
-        page = Page(draft)
-        add_paper_section(page, scores, comparisons, styles, wanted)
-        write_summary(page, comparisons, Method(), False)
+        page = Page(draft, series_styles(analysis))
+        add_paper_section(page, analysis)
+        page.write("summary.csv", summary_csv(analysis))
     return page
 
 
@@ -73,10 +74,9 @@ def test_the_page_links_to_every_file_and_the_example_includes_them(report):
     assert set(included) == usable - {"example"}
 
 
-def test_curves_csv_gives_the_same_summary_of_all_series(report, tmp_path):
+def test_curves_csv_gives_the_same_summary_of_all_series(report):
     out, _ = report
-    write_summary(Page(tmp_path), comparisons_of(read(out / "curves.csv")), Method(), False)
-    assert (tmp_path / "summary.csv").read_bytes() == (out / "summary.csv").read_bytes()
+    assert summary_csv(analyse(read(out / "curves.csv"), Method())).encode() == (out / "summary.csv").read_bytes()
     assert len((out / "summary.csv").read_text().splitlines()) == 6
 
 
@@ -108,7 +108,10 @@ def test_long_labels_stay_whole_readable_and_inside_a_column():
     with plot_style(), paper_style():
         lines = [Line.with_interval(label, SeriesStyle(), [0, 50_000_000], estimates) for label in labels]
         marks = [Mark(label, SeriesStyle(), estimates[0]) for label in labels]
-        for figure in (curves_figure({"": lines}, "Score", 3.25), intervals_figure({"IQM": marks}, "Score", 3.25)):
+        for figure in (
+            curve_plot({"": lines}, "Score", "Agent steps", 3.25, PAPER_STYLE),
+            interval_plot({"IQM": marks}, "Score", 3.25, PAPER_STYLE),
+        ):
             figure.set_dpi(300)
             figure.draw_without_rendering()
             texts = [text for text in figure.findobj(Text) if text.get_text() and text.get_visible()]

@@ -5,10 +5,11 @@ from unittest import mock
 
 import pytest
 
+from fewframes.analysis.published.agents import AGENTS
 from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.regimes import REGIMES
 from fewframes.report.markup import latex
-from fewframes.report.paper.citations import AGENTS, WORKS, bibliography
+from fewframes.report.paper.citations import bibliography, works
 from fewframes.report.paper.methods import SeedSelection, write_methods
 from fewframes.report.paper.results import results_table
 from fewframes.report.paper.settings_table import settings_table
@@ -59,8 +60,8 @@ def test_exactly_the_works_used_are_cited(scores, shown):
 
 def test_every_built_in_agent_has_a_well_formed_citation():
     assert AGENTS.keys() == ALGORITHMS.keys()
-    assert {key for agent in AGENTS.values() for key in agent.keys} <= WORKS.keys()
-    everything = bibliography(WORKS)
+    assert {key for agent in AGENTS.values() for key in agent.keys} <= works().keys()
+    everything = bibliography(works())
     assert everything.isascii() and everything.count("{") == everything.count("}")
 
 
@@ -155,8 +156,9 @@ def test_the_results_mark_only_supported_differences(shown):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        (r"\input{x} $", r"\textbackslash{}input\{x\} \$"),
-        ("λ-Ω é--中", r"$\lambda$-$\Omega$ {\'{e}}-{}-(U+4E2D)"),
+        (r"\input{x} $", r"{\textbackslash}input\{x\} \$"),
+        ("λ-Ω é--中", r"\ensuremath{\lambda}-\ensuremath{\Omega} {\'{e}}-{}-(U+4E2D)"),
+        ("ǎ Я ą", r"{\v{a}} (U+042F) (U+0105)"),
     ],
 )
 def test_a_name_is_text_that_pdflatex_can_set(name, expected):

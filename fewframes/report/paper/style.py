@@ -1,6 +1,7 @@
-"""Figures at the width of a two-column paper's column and page. Included unscaled, no type is below 8 points.
+"""The style of plots at the width of a two-column paper's column and page.
 
-Their margins are computed from the labels' widths, which costs a fraction of Matplotlib's own layout.
+Included unscaled, no type is below 8 points. Margins are computed from the labels' widths, which costs a
+fraction of Matplotlib's own layout.
 """
 
 import io
@@ -14,12 +15,11 @@ import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
-from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
-from fewframes.config.wording import short_number
-from fewframes.report.plots import Line, Mark, draw_mark
+from fewframes.report.plot_style import SHORT_NUMBERS, CurveGrid, Name, PlotStyle, RowGrid, add_legend
+from fewframes.report.series_styles import SeriesStyle
 
 WIDTHS_INCHES = {"column": 3.25, "page": 6.75}
 _SMALL_POINTS, _LARGE_POINTS = 8, 9
@@ -27,7 +27,6 @@ _LINE_INCHES = 1.2 * _SMALL_POINTS / 72
 _TITLE_INCHES, _TICKS_INCHES, _AXIS_LABEL_INCHES = 0.22, 0.18, 0.17
 _LEGEND_KEY_INCHES = 0.48
 _MOST_LABEL_CHARACTERS = 120
-_SHORT = FuncFormatter(lambda value, _: short_number(round(value, 10) + 0.0).replace("-", "−"))
 _RC: dict[Any, Any] = {
     "text.color": "black",
     "font.size": _SMALL_POINTS, "axes.titlesize": _LARGE_POINTS, "axes.titlepad": 3, "axes.titley": 1.0,
@@ -99,13 +98,10 @@ def _add_axes(figure: Figure, left: float, bottom: float, width: float, height: 
     return axes
 
 
-def curves_figure(
-    panels: Mapping[str, Sequence[Line]], y_label: str, width_inches: float, order: Sequence[str] = ()
-) -> Figure:
-    """Learning curves in a grid of panels, under one legend. `order` is that of its labels."""
-    styles = {line.label: line.style for lines in panels.values() for line in lines}
-    styles = {label: styles[label] for label in order if label in styles} | styles
-    labels = [_wrapped(label, width_inches - _LEGEND_KEY_INCHES) for label in styles]
+def _curve_grid(
+    panels: Sequence[str], legend: Mapping[Name, SeriesStyle], y_label: str, x_label: str, width_inches: float
+) -> CurveGrid:
+    labels = [_wrapped(str(name), width_inches - _LEGEND_KEY_INCHES) for name in legend]
     legend_columns, legend_inches = _legend_shape(labels, width_inches)
     columns = len(panels) if len(panels) <= 3 else {4: 4, 5: 3, 6: 3, 7: 4, 8: 4}.get(len(panels), 5)
     columns = 6 if len(panels) > 30 else columns
@@ -120,65 +116,57 @@ def curves_figure(
     plot_inches = max(plot_inches, 0.4 if rows > 1 else 1.15)
     row_inches = title_inches + plot_inches
     figure = Figure(figsize=(width_inches, legend_inches + rows * row_inches + _TICKS_INCHES + _AXIS_LABEL_INCHES))
-    last_step = max(line.x[-1] for lines in panels.values() for line in lines)
 
     tick_inches, right_inches = 0.33, 0.15
-    for place, (title, lines) in enumerate(zip(titles, panels.values(), strict=True)):
+    grid = []
+    for place, title in enumerate(titles):
         left = left_inches + place % columns * cell_inches + tick_inches
         bottom = _AXIS_LABEL_INCHES + (rows - 1 - place // columns) * row_inches + _TICKS_INCHES
         axes = _add_axes(figure, left, bottom, cell_inches - tick_inches - right_inches, plot_inches)
-        for line in lines:
-            style = line.style
-            axes.fill_between(line.x, line.low, line.high, color=style.colour, alpha=0.15, linewidth=0)
-            axes.plot(
-                line.x, line.y, color=style.colour, linestyle=style.dashes, marker=style.marker,
-                markevery=max(1, len(line.x) // 5), markersize=3 if columns < 5 else 2,
-            )  # fmt: skip
+        grid.append(axes)
         axes.set_title(
             title, size=title_points, x=0.5 - (tick_inches - right_inches) / 2 / cell_inches if columns > 4 else 0.5
         )
-        axes.set_xlim(0, 1.02 * last_step)
         axes.tick_params(labelbottom=place >= len(panels) - columns)
         axes.xaxis.set_major_locator(
             MaxNLocator(3 if columns > 3 else 6, steps=[1, 2, 2.5, 5, 10] if columns < 6 else [1, 5, 10])
         )
         axes.yaxis.set_major_locator(MaxNLocator(5 if plot_inches > 1 else 3, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_formatter(_SHORT)
-        axes.yaxis.set_major_formatter(_SHORT)
 
     height_inches = figure.get_figheight()
-    _label_x(figure, "Agent steps", (left_inches + tick_inches + width_inches - right_inches) / 2)
+    _label_x(figure, x_label, (left_inches + tick_inches + width_inches - right_inches) / 2)
     middle = (_AXIS_LABEL_INCHES + _TICKS_INCHES + height_inches - legend_inches - title_inches) / 2 / height_inches
     figure.text(0.02 / width_inches, middle, y_label, size=_LARGE_POINTS, rotation=90, va="center", ma="center")
-    handles = [Line2D([], [], color=one.colour, marker=one.marker, linestyle=one.dashes) for one in styles.values()]
-    legend = figure.legend(
-        handles, ["name"] * len(labels), loc="upper center", ncols=legend_columns, borderaxespad=0.1, borderpad=0.1,
-        handlelength=2.6, handletextpad=0.5, columnspacing=1.2, labelspacing=0.35,
+    add_legend(
+        figure, list(legend.values()), labels, loc="upper center", ncols=legend_columns, borderaxespad=0.1,
+        borderpad=0.1, handlelength=2.6, handletextpad=0.5, columnspacing=1.2, labelspacing=0.35,
     )  # fmt: skip
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)  # Set late, since Matplotlib hides a label that starts with an underscore.
-    return figure
+    return CurveGrid(figure, grid, marker_points=3 if columns < 5 else 2)
 
 
-def intervals_figure(panels: Mapping[str, Sequence[Mark]], x_label: str, width_inches: float) -> Figure:
-    """Dots with their 95% intervals. The panels have the same rows."""
-    labels = [_wrapped(mark.label, min(0.38 * width_inches, 1.8)) for mark in next(iter(panels.values()))]
+def _row_grid(panels: Sequence[str], names: Sequence[Name], x_label: str, width_inches: float) -> RowGrid:
+    labels = [_wrapped(str(name), min(0.38 * width_inches, 1.8)) for name in names]
     heights = [(label.count("\n") + 1.5) * _LINE_INCHES for label in labels]
     places = [sum(heights[:row]) + height / 2 for row, height in enumerate(heights)]
     left_inches, gap_inches = max(map(_inches, labels)) + 0.08, 0.2
     cell_inches = (width_inches - left_inches) / len(panels)
     bottom_inches = _AXIS_LABEL_INCHES + _TICKS_INCHES
     figure = Figure(figsize=(width_inches, bottom_inches + sum(heights) + _TITLE_INCHES))
-    for column, (title, marks) in enumerate(panels.items()):
+    grid = []
+    for column, title in enumerate(panels):
         left = left_inches + column * cell_inches
         axes = _add_axes(figure, left, bottom_inches, cell_inches - gap_inches, sum(heights))
-        for place, mark in zip(places, marks, strict=True):
-            draw_mark(axes, mark, place, bar_points=6, marker_points=4)
+        grid.append(axes)
         axes.margins(x=0.12)
         axes.set(title=title, ylim=(sum(heights), 0))
         axes.set_yticks(*((places, labels) if column == 0 else ([],)))
         axes.grid(axis="y", visible=False)
         axes.xaxis.set_major_locator(MaxNLocator(max(3, int(cell_inches / 0.35)), steps=[1, 2, 2.5, 5, 10]))
-        axes.xaxis.set_major_formatter(_SHORT)
+        axes.xaxis.set_major_formatter(SHORT_NUMBERS)
     _label_x(figure, x_label, (left_inches + width_inches - gap_inches) / 2)
-    return figure
+    return RowGrid(figure, grid, places)
+
+
+PAPER_STYLE: PlotStyle = PlotStyle(
+    _curve_grid, _row_grid, shares_steps=True, markers_per_curve=5, bar_points=6, dot_points=4
+)

@@ -1,0 +1,158 @@
+"""All that is computed about one comparison beyond its final scores: curves, differences, profiles and returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from fewframes.analysis.comparisons import MOST_SERIES_IN_A_FIGURE, Comparison
+from fewframes.analysis.findings import findings
+from fewframes.analysis.published import PAPER_STATISTICS
+from fewframes.analysis.records import Finding
+from fewframes.analysis.returns import GameCurve, Returns, game_curves, thinned
+from fewframes.analysis.statistics import Estimate, performance_profile, probability_of_improvement
+from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.differences import Significance, difference
+from fewframes.analysis.statistics.power import Forecast, seeds_to_resolve
+from fewframes.scores.series import Series
+
+_MOST_CURVE_POINTS = 41
+_MOST_SERIES_FOR_ALL_PAIRS = 12
+_PROFILE_POINTS = 121
+
+# Two series, the one with the higher score first.
+SeriesPair = tuple[Series, Series]
+
+
+@dataclass(frozen=True)
+class AggregateCurve:
+    """A series' statistics over training, by name."""
+
+    steps: list[int]
+    statistics: dict[str, list[Estimate]]
+
+
+@dataclass(frozen=True)
+class PairDifference:
+    """The gap between two series in the statistic that ranks, its test, and how often the first beats the second."""
+
+    gap: Estimate
+    test: Significance
+    probability_of_improvement: Estimate
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """For each series, the share of its runs above each threshold."""
+
+    thresholds: list[float]
+    shares: dict[Series, list[Estimate]]
+
+
+@dataclass(frozen=True)
+class BudgetAnalysis:
+    """One comparison in full. Without normalized scores, only `findings`, `returns` and `game_curves` hold anything.
+
+    Attributes:
+        curves: Of the drawn series that have one.
+        differences: Of all pairs if `has_all_pairs`, and else of the first against each series and of neighbours.
+        drawn_pairs: Among the contenders, the first against each series, then each against the next.
+        seeds_needed: Per game, for each drawn pair that is still open. None if no number would do.
+        profiles: None if each series has a single score.
+    """
+
+    comparison: Comparison
+    findings: list[Finding]
+    curves: dict[Series, AggregateCurve]
+    differences: dict[SeriesPair, PairDifference]
+    has_all_pairs: bool
+    drawn_pairs: list[SeriesPair]
+    seeds_needed: dict[SeriesPair, int | None]
+    profiles: Profiles | None
+    returns: Returns
+    game_curves: dict[str, dict[Series, GameCurve]]
+
+
+def analyse_budget(comparison: Comparison) -> BudgetAnalysis:
+    has_all_pairs = len(comparison.series) <= _MOST_SERIES_FOR_ALL_PAIRS
+    drawn_pairs, pairs = [], []
+    if comparison.games:
+        drawn_pairs = _nearest_pairs(comparison.contenders[:MOST_SERIES_IN_A_FIGURE])
+        pairs = list(comparison.tests) if has_all_pairs else [*_nearest_pairs(comparison.series), *drawn_pairs]
+    return BudgetAnalysis(
+        comparison=comparison,
+        findings=list(findings(comparison)),
+        curves=aggregate_curves(comparison, comparison.drawn, curve_statistics(comparison)),
+        differences=_differences(comparison, list(dict.fromkeys(pairs))),
+        has_all_pairs=has_all_pairs,
+        drawn_pairs=drawn_pairs,
+        seeds_needed=_seeds_needed(comparison, [pair for pair in drawn_pairs if comparison.verdict(*pair).is_open]),
+        profiles=_profiles(comparison) if comparison.games else None,
+        returns=Returns.of(comparison.series, comparison.all_games),
+        game_curves=game_curves(comparison.drawn, comparison.all_games),
+    )
+
+
+def curve_statistics(comparison: Comparison) -> list[str]:
+    """The paper's statistics and the one that ranks."""
+    return list(dict.fromkeys([*PAPER_STATISTICS, comparison.method.statistic]))
+
+
+def aggregate_curves(
+    comparison: Comparison, series: Sequence[Series], statistics: Sequence[str]
+) -> dict[Series, AggregateCurve]:
+    """The curves of those series that were scored at two or more steps."""
+    curves = {}
+    for member in series if comparison.games else ():
+        if len(steps := thinned(member.curve_steps(comparison.games), _MOST_CURVE_POINTS)) > 1:
+            measured = comparison.over_training(member, steps, statistics)
+            estimates = {name: [point.estimate for point in measured[name]] for name in statistics}
+            curves[member] = AggregateCurve(steps, estimates)
+    return curves
+
+
+def _nearest_pairs(series: Sequence[Series]) -> list[SeriesPair]:
+    """The first against each series, then each against the next."""
+    return list(dict.fromkeys([*((series[0], rival) for rival in series[1:]), *pairwise(series)]))
+
+
+def _differences(comparison: Comparison, pairs: Sequence[SeriesPair]) -> dict[SeriesPair, PairDifference]:
+    scores = {member: member.normalized(comparison.games) for member in {member for pair in pairs for member in pair}}
+    return {
+        (better, worse): PairDifference(
+            difference(comparison.score(better), comparison.score(worse)).estimate,
+            comparison.tests[better, worse],
+            probability_of_improvement(scores[better], scores[worse], seed=comparison.method.seed),
+        )
+        for better, worse in pairs
+    }
+
+
+def _seeds_needed(comparison: Comparison, open_pairs: Sequence[SeriesPair]) -> dict[SeriesPair, int | None]:
+    """Holm's correction stops counting a pair once it is settled, and so does this."""
+    method = comparison.method
+    forecasts = {
+        member: Forecast(Sample.of(member.normalized(comparison.games)), method.statistic, seed=method.seed)
+        for member in {member for pair in open_pairs for member in pair}
+    }
+    needed = {}
+    for better, worse in open_pairs:
+        seeds = seeds_to_resolve(forecasts[better], forecasts[worse], pairs=comparison.unsettled_pairs)
+        fewest_runs = min(*comparison.run_counts(better), *comparison.run_counts(worse))
+        needed[better, worse] = seeds and max(seeds, fewest_runs + 1)
+    return needed
+
+
+def _profiles(comparison: Comparison) -> Profiles | None:
+    scores = {member: member.normalized(comparison.games) for member in comparison.drawn}
+    pooled = np.concatenate([matrix[~np.isnan(matrix)] for matrix in scores.values()])
+    if len(pooled) == len(scores):
+        return None
+    # A few runs score many times the reference, and would squeeze all the others into a corner.
+    low, high = np.percentile(pooled, [1, 95] if len(comparison.games) > 1 else [0, 100])
+    margin = 0.03 * (high - low) or 0.1
+    thresholds, seed = np.linspace(low - margin, high + margin, _PROFILE_POINTS).tolist(), comparison.method.seed
+    return Profiles(
+        thresholds, {member: performance_profile(matrix, thresholds, seed=seed) for member, matrix in scores.items()}
+    )

@@ -1,0 +1,27 @@
+"""The few figures that rank series while a study runs. They are a report's, without the cost of its bootstrap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewframes.analysis.statistics import Estimate, aggregate
+from fewframes.analysis.sweeps import sweep_sizes
+from fewframes.scores.series import Series
+
+
+@dataclass(frozen=True)
+class Headline:
+    iqm: Estimate
+    median: float
+    mean: float
+
+
+def headlines(rivals: Sequence[Series], games: Sequence[str]) -> dict[Series, Headline]:
+    """Of the series of one budget, on normalized games that they all have."""
+    found = {}
+    for series, settings_tried in sweep_sizes(rivals).items():
+        normalized = series.normalized(games)
+        iqm, game_means = aggregate(normalized, "iqm", best_of=settings_tried), np.nanmean(normalized, axis=0)
+        found[series] = Headline(iqm, float(np.median(game_means)), float(game_means.mean()))
+    return found

@@ -1,0 +1,168 @@
+"""`Analysis`: every number and verdict of a report. The page and the paper's files only render it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fewframes.analysis.answer import Answer, find_answer
+from fewframes.analysis.budget import BudgetAnalysis, analyse_budget
+from fewframes.analysis.caveats import AboutComparison, caveats
+from fewframes.analysis.comparisons import Comparison, Method, ScaleGroup, compare_by_scale
+from fewframes.analysis.diagnostics import Diagnostics, LearningTrouble, diagnose
+from fewframes.analysis.families import FamilyGap, compare_families
+from fewframes.analysis.limits import check_size
+from fewframes.analysis.lost_runs import InputWarning, lost_run_caveats, with_marks
+from fewframes.analysis.own_scale import OwnScale, RelativeScale, ScalesKeptApart, own_scale
+from fewframes.analysis.paper_series import PaperComparison, choose_series, paper_comparisons
+from fewframes.analysis.published_figures import (
+    AmongPublished,
+    PublishedFigures,
+    PublishedUntested,
+    among_published,
+    analyse_published,
+    rankings_against_published,
+)
+from fewframes.analysis.rankings import Ranking, across_regimes, over_training
+from fewframes.analysis.reaching import Reaching, Target, analyse_reaching, find_targets
+from fewframes.analysis.records import Caveat
+from fewframes.analysis.selection import Selection, Sweep, select, sweep_of
+from fewframes.analysis.sweeps import never_finished, sweep_caveats
+from fewframes.analysis.unpaired import confounded, unpaired
+from fewframes.config.errors import InputError
+from fewframes.runs.learning_warnings import group_warnings
+from fewframes.scores.divergences import divergence_sentences, named_divergences
+from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.series import Divergence, Scores, as_text
+
+
+@dataclass(frozen=True)
+class ScaleAnalysis:
+    """What is found across the budgets of one scale. `ranking_limits` names what the rankings lack or confound."""
+
+    group: ScaleGroup
+    rankings: list[Ranking]
+    ranking_limits: list[Caveat]
+    family_gaps: list[FamilyGap]
+    reaching: Reaching | None
+    own_scale: OwnScale | None
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """All that a report says, as values.
+
+    Attributes:
+        all_scores: As they were read.
+        scores: Those that are reported on. With a selection, they are its confirming runs.
+        answer: None if there are published figures alone.
+        divergences: The diverged runs of each series.
+        published: None unless they were asked for.
+        paper: What the files for a paper show of each comparison.
+    """
+
+    method: Method
+    all_scores: Scores
+    scores: Scores
+    selection: Selection | None
+    answer: Answer | None
+    caveats: list[Caveat]
+    divergences: list[list[Divergence]]
+    sweeps: dict[Comparison, Sweep]
+    budgets: list[BudgetAnalysis]
+    scales: list[ScaleAnalysis]
+    among_published: list[AmongPublished]
+    published: PublishedFigures | None
+    diagnostics: Diagnostics
+    paper: list[PaperComparison]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [budget.comparison for budget in self.budgets]
+
+
+def analyse(
+    all_scores: Scores,
+    method: Method,
+    *,
+    reference: str | None = None,
+    with_published: bool = False,
+    select_seeds: Sequence[str] | None = None,
+    paper_series: Sequence[str] = (),
+) -> Analysis:
+    """The keywords are the report's options. `all_scores` is left as it is."""
+    check_size(all_scores.series)
+    all_scores = with_marks(all_scores)
+    selection = _select(all_scores, select_seeds, method) if select_seeds else None
+    scores = selection.confirming if selection else all_scores
+    choose_series(scores.series, paper_series)  # A bad name is refused before the long work.
+    groups = compare_by_scale(scores.series, method)
+    targets = find_targets([group.series for group in groups], reference)
+    comparisons = [comparison for group in groups for comparison in group.comparisons]
+    scales = [_analyse_scale(group, target, with_published) for group, target in zip(groups, targets, strict=True)]
+    rankings = [ranking for scale in scales for ranking in scale.rankings]
+    answer = find_answer(comparisons, rankings) if comparisons else None
+    diagnostics = diagnose([series for group in groups for series in group.series])
+    return Analysis(
+        method=method,
+        all_scores=all_scores,
+        scores=scores,
+        selection=selection,
+        answer=answer,
+        caveats=[
+            *_about_inputs(all_scores, groups),
+            *(_about_comparisons(comparisons, answer.main, selection) if answer else ()),
+            *(caveat for scale in scales for caveat in scale.ranking_limits),
+            *([PublishedUntested()] if with_published else ()),
+            *map(LearningTrouble, group_warnings(diagnostics.warned)),
+            *(
+                RelativeScale(len(scale.group.series))
+                for scale in scales
+                if scale.own_scale and scale.own_scale.best_series
+            ),
+        ],
+        divergences=named_divergences(all_scores),
+        sweeps={comparison: sweep for comparison in comparisons if (sweep := sweep_of(comparison, selection))},
+        budgets=list(map(analyse_budget, comparisons)),
+        scales=scales,
+        among_published=among_published(comparisons, method, with_published),
+        published=analyse_published(method) if with_published else None,
+        diagnostics=diagnostics,
+        paper=paper_comparisons(comparisons, paper_series),
+    )
+
+
+def _select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
+    try:
+        return select(scores, seeds, method)
+    except InputError as error:  # Its remedy is to take other seeds, which must not hide why these have no score.
+        raise InputError(" ".join([str(error), *divergence_sentences(named_divergences(scores))])) from None
+
+
+def _analyse_scale(group: ScaleGroup, target: Target | None, with_published: bool) -> ScaleAnalysis:
+    rankings = list(across_regimes(group.comparisons, group.suffix))
+    limits: list[Caveat] = [*unpaired(group.comparisons, rankings), *confounded(rankings)]
+    for comparison in group.comparisons if with_published else ():
+        for found in rankings_against_published(comparison):
+            if isinstance(found, Ranking):
+                rankings.append(found)
+            else:
+                limits.append(found)
+    rankings += filter(None, map(over_training, group.comparisons))
+    family_gaps = compare_families(group.comparisons)
+    return ScaleAnalysis(group, rankings, limits, family_gaps, analyse_reaching(group, target), own_scale(group.series))
+
+
+def _about_inputs(scores: Scores, groups: Sequence[ScaleGroup]) -> Iterator[Caveat]:
+    yield from lost_run_caveats(scores)
+    yield from (InputWarning(as_text(text)) for text in scores.warnings)
+    yield from never_finished(scores)
+    if len({group.series[0].scale is HUMAN_SCALE for group in groups}) > 1:
+        yield ScalesKeptApart(groups[-1].series[0].scale)
+
+
+def _about_comparisons(
+    comparisons: Sequence[Comparison], main: Comparison, selection: Selection | None
+) -> Iterator[Caveat]:
+    for comparison in sorted(comparisons, key=lambda comparison: comparison is not main):
+        of_tuning = selection.caveats(comparison) if selection else sweep_caveats(comparison.series)
+        for caveat in (*of_tuning, *caveats(comparison)):
+            yield AboutComparison(comparison.scope, caveat) if len(comparisons) > 1 else caveat
