@@ -115,10 +115,6 @@ def game_family(game: str) -> GameFamily:
     return GameFamily.MINATAR if game in MINATAR_IDS else GameFamily.GYMNASIUM
 
 
-def is_gymnasium_id(game: str) -> bool:
-    return game_family(game).uses_gymnasium
-
-
 def _bare(name: str) -> str:
     name = re.sub(r"^(ale[/:]|atari[_/])|(noframeskip|deterministic)?(-v[0345])?$", "", name.strip().lower())
     return re.sub(r"[^a-z0-9]", "", name)

@@ -6,14 +6,12 @@ from fewframes.config.catalog import Catalog
 from fewframes.config.families.q_learning import Q_LEARNING
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.resolve import preset_of
-from fewframes.config.settings import DECLARATIONS, Settings
+from fewframes.config.settings import Settings
 from fewframes.config.wording import setting_text
 
 _MOST_SHORTENED_SHARE = 0.02
 _FEWEST_UPDATES_TO_RELEARN = 100
 _EPSILON_TOLERANCE = 0.02
-
-NEEDS = [((name,), *declared.needs) for name, declared in DECLARATIONS.items() if declared.needs]
 
 
 def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
