@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fewframes.config.wording import assignments, short_number
 from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.study_folder import RunKey
-from fewframes.scores.budgets import may_be_compared, nominal_budget, read_budget_steps, read_count  # noqa: F401
+from fewframes.scores.budgets import may_be_compared, nominal_budget
 from fewframes.scores.grouping import grouped
 from fewframes.scores.scales import HUMAN_SCALE
 from fewframes.scores.spellings import algorithm_key

@@ -115,13 +115,6 @@ def _with_known_modules(found: list[_Found], scores: Scores) -> list[_Found]:
     return [replace(run, config=config) for run, config in pairs]
 
 
-def fate_of(reason: str) -> str | None:
-    from fewframes.scores.curves_file.old_formats import _fate_in
-
-    fate = _fate_in(reason)
-    return fate.value if fate else None
-
-
 def _divergence(run: _Found, starts: Sequence[_Found], names: dict[str, str]) -> Divergence:
     """A seed's divergences in all its folders."""
     steps: Counter[int] = Counter()

@@ -1,6 +1,5 @@
 """Runs, series and scores: what every reader produces."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,6 @@ from fewframes.config.games import CATCH, game_family
 from fewframes.config.names import printable
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.lookup import BySeries
-from fewframes.scores.names import divergence_mark
 from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE, Scale
 
 if TYPE_CHECKING:
@@ -31,12 +29,6 @@ _Value = TypeVar("_Value")
 def as_text(value: _Value) -> _Value | str:
     """The value, with Python's escape for each character that is not text. So unlike names stay unlike."""
     return printable(value) if isinstance(value, str) else value
-
-
-def split_mark(name: str) -> tuple[str, str]:
-    """The name, and the divergence mark that it ends in, if any."""
-    mark = re.search(r" \[\d+ diverged\]$", name)
-    return (name[: mark.start()], mark[0]) if mark else (name, "")
 
 
 @dataclass(frozen=True)
@@ -142,14 +134,6 @@ class Series:
             {as_text(key): as_text(value) for key, value in values.items()}
             for values in (self.protocol, self.settings, self.changes)
         )
-
-    @property
-    def mark(self) -> str:
-        return divergence_mark(self.diverged_runs)
-
-    @property
-    def marked_name(self) -> str:
-        return self.short_name + self.mark
 
     @property
     def is_atari(self) -> bool:

@@ -5,6 +5,5 @@ they leave alone, and each column has a checksum. The order of the rows and colu
 """
 
 from fewframes.scores.curves_file.writing import curves_csv
-from fewframes.scores.private_paths import without_folders
 
-__all__ = ["curves_csv", "without_folders"]
+__all__ = ["curves_csv"]
