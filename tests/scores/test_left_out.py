@@ -51,8 +51,9 @@ def test_curves_csv_keeps_a_fate_whatever_the_reason_says(scores, tmp_path):
     assert fates(read_text(tmp_path, curves_csv(scores))) == FATES
 
 
-def test_a_file_of_format_2_gets_its_fates_when_it_is_opened():
-    assert fates(read(ROOT / "tests/fixtures/version-2/left-out.csv")) == FATES
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_file_gets_its_fates_when_it_is_opened(version):
+    assert fates(read(ROOT / f"tests/fixtures/version-{version}/left-out.csv")) == FATES
 
 
 def test_an_entry_is_a_pair_and_its_copies_keep_the_fate():

@@ -1,7 +1,7 @@
-"""The migration of earlier formats of curves.csv.
+"""The migration of format 1 of curves.csv.
 
-In format 1, a run that diverged has no rows, or those of a later start. In formats 1 and 2, a run that was left out
-has a reason but no fate, so this is the one place where a sentence is matched.
+There, a run that diverged has no rows, or those of a later start. A run that was left out has a reason but no
+fate, so this is the one place where a sentence is matched.
 """
 
 import math
@@ -15,7 +15,7 @@ from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate
 from fewframes.scores.series import Run, Scores
 
-# How the reason of each fate began when those formats were written.
+# How the reason of each fate began when that format was written.
 _REASON_STARTS = {
     Fate.DIVERGED: "diverged at ",
     Fate.FAILED: "failed (at |before )",

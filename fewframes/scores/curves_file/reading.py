@@ -68,7 +68,7 @@ def _read_rows(shown: str, rows: list[Row]) -> CurvesFile:
     except InputError as error:
         raise InputError(f"{error} {_REMEDY}") from None
     try:
-        if file_format <= 2:
+        if file_format == 1:
             add_fates(points)
         file = _rebuild(shown, points)
     except (ValueError, TypeError):

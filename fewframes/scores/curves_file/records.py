@@ -10,7 +10,7 @@ from fewframes.scores.left_out import Fate
 from fewframes.scores.private_paths import crc32
 from fewframes.scores.series import Divergence
 
-FORMAT = 3  # old_formats.py says how the earlier ones differ.
+FORMAT = 2  # old_formats.py says how format 1 differs.
 RECORD_COLUMN = "fewframes_record"
 
 
