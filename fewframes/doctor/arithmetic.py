@@ -37,7 +37,7 @@ _REMEDY_BY_PLATFORM = {
 
 def run_real_updates(platform: str, cases: Cases, changes: Mapping[str, str]) -> Measured:
     """Runs them in a process of their own, since this one must leave the device free."""
-    command, inherited = python_module("fewframes.doctor.real_updates")
+    command, inherited = python_module("fewframes.doctor.updates_process")
     variables = jax_defaults() | inherited | dict(changes)
     variables |= {
         "JAX_PLATFORMS": JAX_PLATFORM[platform],
@@ -53,11 +53,15 @@ def run_real_updates(platform: str, cases: Cases, changes: Mapping[str, str]) ->
         raise CheckFailedError(
             f"The updates did not end in {_MOST_SECONDS} s.", _REMEDY_BY_PLATFORM[platform]
         ) from None
-    if done.returncode:
-        errors = [line for line in done.stderr.splitlines() if "Error" in line or "error" in line]
-        last_words = errors[-1] if errors else f"Exit status {done.returncode}."
-        raise CheckFailedError(f"The updates failed on the {platform}. {last_words}", _REMEDY_BY_PLATFORM[platform])
-    return json.loads(done.stdout.splitlines()[-1])
+    if done.returncode:  # Native code ended it.
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        answer: dict[str, Any] = {"error": f"Exit status {done.returncode}. {last_line}".strip()}
+    else:
+        answer = json.loads(done.stdout.splitlines()[-1])
+    if "error" in answer:
+        problem = f"The updates failed on the {platform}. {answer['error']}"
+        raise CheckFailedError(problem, _REMEDY_BY_PLATFORM[platform])
+    return answer["measured"]
 
 
 class Arithmetic:

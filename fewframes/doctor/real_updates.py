@@ -1,11 +1,8 @@
-"""A program that makes a few real updates of each agent that it is given, and prints their numbers as JSON.
+"""A few real updates of an agent, and their numbers.
 
 It computes as a run would, alone and in a stack, on frames spread over a ring of the run's real size.
 """
 
-import json
-import os
-import sys
 from typing import Any
 
 import jax
@@ -14,9 +11,8 @@ import numpy as np
 from fewframes.agents.agent import Agent
 from fewframes.agents.factory import make_agent
 from fewframes.config.batch import ReplayBatch, item_format
-from fewframes.doctor.update_cases import Case, Cases
+from fewframes.doctor.update_cases import Case
 from fewframes.host.frame_counts import most_frames, usual_capacity
-from fewframes.host.lifetime import die_with_parent
 from fewframes.learners.stacked import get_run, metric_names, programs_on_local_devices
 from fewframes.learners.updater import LocalUpdater, starting_state
 from fewframes.networks.trees import to_arrays
@@ -117,9 +113,3 @@ def measure(case: Case, *, is_reference: bool) -> dict[str, Any]:
     if not is_reference:
         ways["stacked"] = _stacked(case, agent, replay)
     return ways
-
-
-if __name__ == "__main__":
-    die_with_parent(os.getppid())
-    _cases = Cases.model_validate_json(sys.stdin.read())
-    print(json.dumps({case.name: measure(case, is_reference=_cases.is_reference) for case in _cases.cases}))

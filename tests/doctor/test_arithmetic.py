@@ -52,7 +52,7 @@ def test_each_process_compiles_anew_and_only_the_check_of_repeatability_changes_
     def run(command, input, env, **_):
         if not arithmetic.Cases.model_validate_json(input).is_reference:
             started.append(("deterministic_ops" in env["XLA_FLAGS"], env["JAX_ENABLE_COMPILATION_CACHE"]))
-        return SimpleNamespace(returncode=0, stdout=json.dumps({"c51": {"alone": result()}}))
+        return SimpleNamespace(returncode=0, stdout=json.dumps({"measured": {"c51": {"alone": result()}}}))
 
     monkeypatch.setenv("FEWFRAMES_BRANCHES", "deterministic")
     monkeypatch.setattr(arithmetic.subprocess, "run", run)
