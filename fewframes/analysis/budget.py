@@ -12,7 +12,7 @@ from fewframes.analysis.published import PAPER_STATISTICS
 from fewframes.analysis.records import Finding
 from fewframes.analysis.returns import GameCurve, Returns, game_curves, thinned
 from fewframes.analysis.statistics import Estimate, performance_profile, probability_of_improvement
-from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.bootstrap import ScoreSample
 from fewframes.analysis.statistics.differences import Significance, difference
 from fewframes.analysis.statistics.power import Forecast, seeds_to_resolve
 from fewframes.scores.series import Series
@@ -133,7 +133,7 @@ def _seeds_needed(comparison: Comparison, open_pairs: Sequence[SeriesPair]) -> d
     """Holm's correction stops counting a pair once it is settled, and so does this."""
     method = comparison.method
     forecasts = {
-        member: Forecast(Sample.of(member.normalized(comparison.games)), method.statistic, seed=method.seed)
+        member: Forecast(ScoreSample.of(member.normalized(comparison.games)), method.statistic, seed=method.seed)
         for member in {member for pair in open_pairs for member in pair}
     }
     needed = {}

@@ -20,7 +20,7 @@ from fewframes.analysis.statistics.aggregates import (
     equals_mean,
     measure,
 )
-from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.bootstrap import ScoreSample
 from fewframes.analysis.statistics.differences import Significance, Verdict, holm, p_value
 from fewframes.analysis.statistics.estimates import Measured
 from fewframes.analysis.sweeps import by_base, point_of, sweep_sizes
@@ -41,7 +41,7 @@ class Method:
     seed: int = 0
 
     def final(self, series: Series, games: Sequence[str], best_of: int = 1) -> dict[str, Measured]:
-        measured = measure(Sample.of(series.normalized(games)), STATISTICS, seed=self.seed, best_of=best_of)
+        measured = measure(ScoreSample.of(series.normalized(games)), STATISTICS, seed=self.seed, best_of=best_of)
         return {name: budgets[0] for name, budgets in measured.items()}
 
 
@@ -143,7 +143,7 @@ class Comparison:
     def over_training(
         self, series: Series, steps: Sequence[int], statistics: Sequence[str]
     ) -> dict[str, list[Measured]]:
-        sample = Sample([series.scale.normalize(game, series.curves(game, steps)) for game in self.games])
+        sample = ScoreSample([series.scale.normalize(game, series.curves(game, steps)) for game in self.games])
         return measure(sample, statistics, seed=self.method.seed, best_of=self.settings_tried[series])
 
     @property

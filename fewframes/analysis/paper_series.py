@@ -121,9 +121,9 @@ def _split(series: Sequence[Series], value: str) -> tuple[list[Series], str]:
     raise InputError(f"--series {value!r} names no series. Give NAME or NAME=LABEL; the names are {choices}.")
 
 
-def _may_meet(member: Series, other: Series) -> bool:
+def _may_meet(series: Series, other: Series) -> bool:
     return (
-        member.scale is other.scale and may_be_compared(member, other) and not member.runs.keys().isdisjoint(other.runs)
+        series.scale is other.scale and may_be_compared(series, other) and not series.runs.keys().isdisjoint(other.runs)
     )
 
 

@@ -12,7 +12,7 @@ from fewframes.analysis.records import Finding, Label, Scope, ScoreKind
 from fewframes.analysis.returns import thinned
 from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.statistics.differences import Verdict
-from fewframes.analysis.statistics.ranks import Crossing, Standing, crossings, kendall_tau, ranks
+from fewframes.analysis.statistics.ranks import Crossing, ScoresAtBudget, crossings, kendall_tau, ranks
 from fewframes.analysis.sweeps import point_of
 from fewframes.scores.grouping import grouped
 from fewframes.scores.series import Series, common_games
@@ -49,7 +49,7 @@ class Ranking(Finding):
     games: int
     contenders: dict[Identity, Label]
     budgets: list[Scope]
-    standings: Sequence[Standing]
+    standings: Sequence[ScoresAtBudget]
     ranks: list[list[Estimate]]
     taus: dict[tuple[int, int], Estimate]
     crossings: list[Crossing]
@@ -66,7 +66,7 @@ class Ranking(Finding):
         games: int,
         contenders: dict[Identity, Label],
         budgets: list[Scope],
-        standings: Sequence[Standing],
+        standings: Sequence[ScoresAtBudget],
         unshown: int = 0,
     ) -> "Ranking":
         """`unshown` counts the series that are left out for their low scores. Tests are corrected for them too."""

@@ -158,7 +158,7 @@ def _grid(study: StudyView, width: int) -> Iterator[Text]:
 def _blocks(columns: list[list[Text]], width: int) -> list[list[list[Text]]]:
     blocks: list[list[list[Text]]] = []
     for column in columns:
-        if not blocks or sum(one[0].cell_len + 1 for one in [*blocks[-1], column]) > width:
+        if not blocks or sum(cells[0].cell_len + 1 for cells in [*blocks[-1], column]) > width:
             blocks.append([])
         blocks[-1].append(column)
     return blocks

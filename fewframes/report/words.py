@@ -21,6 +21,7 @@ from fewframes.analysis.statistics.aggregates import STATISTIC_NAMES, TESTED_STA
 from fewframes.analysis.statistics.differences import Verdict
 from fewframes.analysis.sweeps import runs_in_words
 from fewframes.config.wording import assignments, counted, listed, setting_text, short_number
+from fewframes.report.paper.citations import cite
 from fewframes.report.tables import Number, capitalized, rounded
 from fewframes.scores.grouping import grouped
 from fewframes.scores.scales import HUMAN_SCALE
@@ -94,6 +95,7 @@ def _macros() -> dict[str, Macro]:
         Number=Number,
         Verdict=Verdict,
         by_first=_by_first,
+        cite=cite,
         clauses=_clauses,
         each=_each,
         listed=listed,

@@ -163,16 +163,17 @@ def learners(found: findings.Learners) -> Summary:
     def named(names: list[str]) -> str:
         return f"{len(names)} ({'; '.join(names)})" if names else "none"
 
-    worse = [one.name for one in found.verdicts if one.worse_at]
-    better = [one.name for one in found.verdicts if one.better_at]
+    worse = [learner.name for learner in found.verdicts if learner.worse_at]
+    better = [learner.name for learner in found.verdicts if learner.better_at]
     headline = (
         f"Of {len(found.verdicts)} tabular distributional learners, {named(worse)} clearly chose more wrong actions "
         f"than the expected-value learner at some sample count, and {named(better)} fewer."
     )
     details = [
-        f"Against the expected-value learner, “{one.name}” {_outcome(one)}. At {found.most_samples:,} samples it is "
-        f"{one.total_variation:.2g} away in total variation, and {one.wrong_action_rate:.1%} of its greedy "
+        f"Against the expected-value learner, “{learner.name}” {_outcome(learner)}. "
+        f"At {found.most_samples:,} samples it is "
+        f"{learner.total_variation:.2g} away in total variation, and {learner.wrong_action_rate:.1%} of its greedy "
         f"actions are wrong, against {found.baseline_wrong_action_rate:.1%}."
-        for one in found.verdicts
+        for learner in found.verdicts
     ]
     return Summary(headline, details)

@@ -18,7 +18,7 @@ _LOWEST_RERUNS = {
 
 
 def _mean(published: list[Series], label: str, game: str) -> float:
-    (series,) = [one for one in published if one.label.lower() == label]
+    (series,) = [agent for agent in published if agent.label.lower() == label]
     return series.returns(game).mean()
 
 

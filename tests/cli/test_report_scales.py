@@ -9,6 +9,8 @@ from typer.testing import CliRunner
 
 from fewframes import cli
 from fewframes.report import page
+from fewframes.report.paper import section
+from fewframes.report.style import SavedFigure
 from tests.cli.test_report import Tags, rows
 from tests.scores.support import BASELINES, BREAKOUT, FREEWAY, read, returns_of, round_baselines, write_run
 
@@ -25,14 +27,16 @@ BEST = {BREAKOUT: 8, FREEWAY: 30}
 
 def report(*arguments):
     """The command's result, and every text in its figures."""
-    texts, save_figure = [], page.save_figure
+    texts = []
 
-    def save_and_read(figure, *where):
+    def read_texts(figure, *where):
+        """Saving is most of a report's time, and test_report.py covers it."""
         texts.extend(text.get_text() for text in figure.findobj(Text))
-        return save_figure(figure, *where)
+        return SavedFigure("", "", "", 0)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(page, "save_figure", save_and_read)
+        patch.setattr(page, "save_figure", read_texts)
+        patch.setattr(section, "as_pdf", lambda figure: b"")
         result = CliRunner().invoke(cli.app, ["report", *map(str, arguments)], catch_exceptions=False)
     return result, " ".join(texts)
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewframes.analysis.statistics.bootstrap import RESAMPLES, Sample, bootstrap, check_resampling
+from fewframes.analysis.statistics.bootstrap import RESAMPLES, ScoreSample, bootstrap, check_resampling
 from fewframes.analysis.statistics.estimates import Estimate, Measured
 from fewframes.config.errors import InputError, unknown
 
@@ -34,7 +34,7 @@ def aggregate(
     check_statistic(statistic)
     if not best_of >= 1:
         raise InputError(f"best_of cannot be {best_of}: it should be at least 1.")
-    return measure(Sample.of(scores), [statistic], resamples, seed, best_of)[statistic][0].estimate
+    return measure(ScoreSample.of(scores), [statistic], resamples, seed, best_of)[statistic][0].estimate
 
 
 def check_statistic(statistic: str) -> None:
@@ -43,7 +43,7 @@ def check_statistic(statistic: str) -> None:
 
 
 def measure(
-    sample: Sample, statistics: Sequence[str], resamples: int = RESAMPLES, seed: int = 0, best_of: int = 1
+    sample: ScoreSample, statistics: Sequence[str], resamples: int = RESAMPLES, seed: int = 0, best_of: int = 1
 ) -> dict[str, list[Measured]]:
     """Each statistic at each of the sample's budgets."""
     check_resampling(resamples, seed)
@@ -65,25 +65,25 @@ def equals_mean(statistic: str, games: int) -> bool:
     return statistic == "mean" or (statistic == "median" and games < 3) or (statistic == "p20" and games < 2)
 
 
-def _shortfalls(sample: Sample) -> np.ndarray:
+def _shortfalls(sample: ScoreSample) -> np.ndarray:
     return np.maximum(1 - sample.scores, 0)
 
 
-def _deviations(sample: Sample, values: np.ndarray) -> np.ndarray:
+def _deviations(sample: ScoreSample, values: np.ndarray) -> np.ndarray:
     """Each run's part in the error of the mean of `values`. Their squares sum to its unbiased variance."""
     runs = np.repeat(sample.runs_per_game, sample.runs_per_game)[:, None]
     game_means = np.repeat(sample.sum_by_game(values), sample.runs_per_game, axis=0) / runs
     return (values - game_means) * sample.weights[:, None] * np.sqrt(runs / (runs - 1))
 
 
-def _measure_mean(sample: Sample, values: np.ndarray) -> list[Measured]:
+def _measure_mean(sample: ScoreSample, values: np.ndarray) -> list[Measured]:
     means = (sample.weights @ values).tolist()
     if not sample.has_spread:
         return list(map(Measured, means))
     return list(map(Measured, means, np.linalg.norm(_deviations(sample, values), axis=0).tolist()))
 
 
-def _measure_quantile(sample: Sample, statistic: str, resamples: int, seed: int) -> list[Measured]:
+def _measure_quantile(sample: ScoreSample, statistic: str, resamples: int, seed: int) -> list[Measured]:
     observed, draws = bootstrap(partial(statistic_and_means, sample, statistic), [sample], resamples, seed)
     values = observed[:, 0].tolist()
     if draws is None:
@@ -93,7 +93,7 @@ def _measure_quantile(sample: Sample, statistic: str, resamples: int, seed: int)
     return list(map(Measured, values, sems))
 
 
-def _trimmed_share(sample: Sample) -> float:
+def _trimmed_share(sample: ScoreSample) -> float:
     """A quarter, rounded down to a count of runs as in rliable, so that the two agree when run counts are equal."""
     return (len(sample.scores) // 4) / len(sample.scores)
 
@@ -104,7 +104,7 @@ def _kept_weights(ascending_weights: np.ndarray, trimmed: float) -> np.ndarray:
     return np.diff(cumulative, axis=-1, prepend=trimmed) / (1 - 2 * trimmed)
 
 
-def _measure_iqm(sample: Sample) -> list[Measured]:
+def _measure_iqm(sample: ScoreSample) -> list[Measured]:
     """The standard error is that of the winsorized scores (Tukey and McLaughlin 1963), taken within each game."""
     order = np.argsort(sample.scores.T, kind="stable")
     ascending, trimmed = np.take_along_axis(sample.scores.T, order, axis=-1), _trimmed_share(sample)
@@ -141,7 +141,7 @@ def satterthwaite(variances: np.ndarray, degrees_of_freedom: np.ndarray) -> np.n
     return variances.sum(axis=0) ** 2 / (variances**2 / degrees_of_freedom).sum(axis=0)
 
 
-def statistic_and_means(sample: Sample, statistic: str, counts: np.ndarray) -> np.ndarray:
+def statistic_and_means(sample: ScoreSample, statistic: str, counts: np.ndarray) -> np.ndarray:
     """The statistic of each resample and then its games' means, in the shape (resamples, budgets, 1 + games)."""
     # The paper's order: seeds are averaged first, then games are aggregated.
     means = np.stack([counts[:, game] @ sample.scores[game] for game in sample.games], -1) / sample.runs_per_game
@@ -154,7 +154,7 @@ def statistic_and_means(sample: Sample, statistic: str, counts: np.ndarray) -> n
     return np.concatenate([values[..., None], means], axis=-1)
 
 
-def _iqm_of_resamples(sample: Sample, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _iqm_of_resamples(sample: ScoreSample, scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
     order = np.argsort(scores)
     return _kept_weights((counts * sample.weights)[:, order], _trimmed_share(sample)) @ scores[order]
 

@@ -13,7 +13,7 @@ MOST_RESAMPLES = 1_000_000
 _COUNTS_PER_CHUNK = 60_000  # Arrays of this size stay in the cache.
 
 
-class Sample:
+class ScoreSample:
     """One algorithm's scores: for each game an array of shape (runs, budgets).
 
     A resample is a row of counts, saying how often each run was drawn.
@@ -31,7 +31,7 @@ class Sample:
         self._starts = edges[:-1]
 
     @classmethod
-    def of(cls, scores: ArrayLike) -> "Sample":
+    def of(cls, scores: ArrayLike) -> "ScoreSample":
         try:
             matrix = np.asarray(scores, dtype=float)
         except (TypeError, ValueError):
@@ -66,8 +66,8 @@ class Sample:
         return np.bincount(drawn.ravel(), minlength=resamples * runs).reshape(resamples, runs).astype(float)
 
 
-def on_same_games(scores: ArrayLike, other_scores: ArrayLike) -> tuple[Sample, Sample]:
-    ours, theirs = Sample.of(scores), Sample.of(other_scores)
+def on_same_games(scores: ArrayLike, other_scores: ArrayLike) -> tuple[ScoreSample, ScoreSample]:
+    ours, theirs = ScoreSample.of(scores), ScoreSample.of(other_scores)
     if len(ours.games) != len(theirs.games):
         raise InputError(f"Both need the same games, but one has {len(ours.games)} and one {len(theirs.games)}.")
     return ours, theirs
@@ -81,7 +81,7 @@ def check_resampling(resamples: int, seed: int) -> None:
 
 
 def bootstrap(
-    statistic: Callable[..., np.ndarray], samples: Sequence[Sample], resamples: int, seed: int
+    statistic: Callable[..., np.ndarray], samples: Sequence[ScoreSample], resamples: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The statistic as observed, and its draws if they can be had. It is given each sample's rows of counts."""
     check_resampling(resamples, seed)

@@ -14,7 +14,7 @@ from fewframes.analysis.statistics.aggregates import (
     statistic_and_means,
     variance_by_game,
 )
-from fewframes.analysis.statistics.bootstrap import RESAMPLES, Sample, check_resampling, on_same_games
+from fewframes.analysis.statistics.bootstrap import RESAMPLES, ScoreSample, check_resampling, on_same_games
 from fewframes.analysis.statistics.differences import difference
 from fewframes.analysis.statistics.estimates import SIGNIFICANCE, Measured
 from fewframes.config.errors import InputError
@@ -30,7 +30,7 @@ class Forecast:
     percentile, which gain far less from more runs while several games lie within the noise of one another.
     """
 
-    def __init__(self, sample: Sample, statistic: str, resamples: int = RESAMPLES, seed: int = 0) -> None:
+    def __init__(self, sample: ScoreSample, statistic: str, resamples: int = RESAMPLES, seed: int = 0) -> None:
         check_resampling(resamples, seed)
         self.sample, self.statistic = sample, statistic
         self.value = float(statistic_and_means(sample, statistic, sample.as_observed)[0, 0, 0])

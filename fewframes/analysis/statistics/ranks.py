@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewframes.analysis.statistics.aggregates import TESTED_STATISTIC, check_statistic, measure
-from fewframes.analysis.statistics.bootstrap import RESAMPLES, Sample
+from fewframes.analysis.statistics.bootstrap import RESAMPLES, ScoreSample
 from fewframes.analysis.statistics.differences import Verdict, holm, p_value
 from fewframes.analysis.statistics.estimates import Estimate, Measured
 from fewframes.config.errors import InputError
 
 # Every algorithm's statistic at one budget. Budgets list the algorithms in the same order.
-Standing = Sequence[Measured]
+ScoresAtBudget = Sequence[Measured]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def rank_correlation(
         raise InputError("A rank correlation needs the same two or more algorithms on both sides.")
     standings = []
     for side in (scores, other_scores):
-        samples = [Sample.of(side[name]) for name in sorted(side)]
+        samples = [ScoreSample.of(side[name]) for name in sorted(side)]
         if len({len(sample.games) for sample in samples}) > 1:
             raise InputError("Algorithms can be ranked only on the same games, but their numbers of games differ.")
         standings.append([measure(sample, [statistic], resamples, seed)[statistic][0] for sample in samples])
@@ -64,7 +64,7 @@ def _without_budgets(scores: Mapping[str, ArrayLike]) -> Mapping[str, ArrayLike]
     return renamed if len(renamed) == len(scores) else scores
 
 
-def _order(standing: Standing) -> np.ndarray:
+def _order(standing: ScoresAtBudget) -> np.ndarray:
     """The order of each pair: 1 where the row is ahead of the column, -1 where behind. Rounding breaks no tie."""
     values = np.array([measured.value for measured in standing])
     return np.sign(np.round(values[:, None] - values[None, :], 12))
@@ -74,7 +74,7 @@ def _unseen_pairs(shown: int, unshown: int) -> int:
     return math.comb(shown + unshown, 2) - math.comb(shown, 2)
 
 
-def _supported_orders(standings: Sequence[Standing], unshown: int) -> np.ndarray | None:
+def _supported_orders(standings: Sequence[ScoresAtBudget], unshown: int) -> np.ndarray | None:
     """Each standing's `_order`, with 0 where a pair fails its test. None if some standing has no pair to test."""
     size = len(standings[0])
     rows, columns = np.triu_indices(size, 1)
@@ -87,7 +87,7 @@ def _supported_orders(standings: Sequence[Standing], unshown: int) -> np.ndarray
     return np.stack(list(map(_order, standings))) * (passed | passed.swapaxes(1, 2))
 
 
-def ranks(standing: Standing, unshown: int = 0) -> list[Estimate]:
+def ranks(standing: ScoresAtBudget, unshown: int = 0) -> list[Estimate]:
     """Each algorithm's rank, where 1 is the best. Tied algorithms share the mean of their places.
 
     Args:
@@ -102,7 +102,7 @@ def ranks(standing: Standing, unshown: int = 0) -> list[Estimate]:
     ]
 
 
-def kendall_tau(first: Standing, second: Standing, unshown: int = 0) -> Estimate:
+def kendall_tau(first: ScoresAtBudget, second: ScoresAtBudget, unshown: int = 0) -> Estimate:
     """Kendall's tau-b. Its interval is from -1 to 1 until some pair's order is supported on both sides."""
     ours, theirs = _order(first), _order(second)
     if not (ours.any() and theirs.any()):  # Undefined where all algorithms tie.
@@ -115,7 +115,7 @@ def kendall_tau(first: Standing, second: Standing, unshown: int = 0) -> Estimate
     return Estimate(tau, low=min(low, tau), high=max(high, tau))
 
 
-def crossings(standings: Sequence[Standing], unshown: int = 0) -> list[Crossing]:
+def crossings(standings: Sequence[ScoresAtBudget], unshown: int = 0) -> list[Crossing]:
     """The pairs whose order at the last budget is the reverse of their order at an earlier one."""
     pairs = list(combinations(range(len(standings[0])), 2))
     orders = np.stack(list(map(_order, standings)))

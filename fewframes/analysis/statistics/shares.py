@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri
 
-from fewframes.analysis.statistics.bootstrap import RESAMPLES, Sample, bootstrap, on_same_games
+from fewframes.analysis.statistics.bootstrap import RESAMPLES, ScoreSample, bootstrap, on_same_games
 from fewframes.analysis.statistics.estimates import SIGNIFICANCE, Estimate
 from fewframes.config.errors import InputError
 
@@ -13,7 +13,7 @@ def performance_profile(
     scores: ArrayLike, thresholds: ArrayLike, *, resamples: int = RESAMPLES, seed: int = 0
 ) -> list[Estimate]:
     """For each threshold, the share of runs that score above it. Every game weighs the same."""
-    sample, levels = Sample.of(scores), np.atleast_1d(np.asarray(thresholds, dtype=float))
+    sample, levels = ScoreSample.of(scores), np.atleast_1d(np.asarray(thresholds, dtype=float))
     if levels.ndim != 1 or np.isnan(levels).any():
         raise InputError("thresholds must be a list of numbers.")
     above = (sample.scores > levels) * sample.weights[:, None]

@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+# In a sentence, keys between two null characters are a citation. No name can hold one.
+CITATION = re.compile(r" \0([a-z0-9,]+)\0")
+
+
+def cite(*keys: str) -> str:
+    return f"\0{','.join(keys)}\0"
+
 
 @dataclass(frozen=True)
 class Work:

@@ -7,7 +7,7 @@ from scipy import stats
 import fewframes
 from fewframes import InputError, aggregate, performance_profile
 from fewframes.analysis.statistics.aggregates import measure
-from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.bootstrap import ScoreSample
 
 SCORES = np.random.default_rng(0).lognormal(-1, 1, (5, 7))
 PLAIN = {
@@ -51,7 +51,7 @@ def test_runs_that_all_have_one_score_give_no_interval():
 
 def test_a_score_has_one_standard_error_whatever_budgets_are_measured_with_it():
     earlier = np.random.default_rng(3).normal(size=SCORES.shape)
-    curves = measure(Sample(list(np.stack([earlier, SCORES, -earlier]).T)), list(PLAIN))
+    curves = measure(ScoreSample(list(np.stack([earlier, SCORES, -earlier]).T)), list(PLAIN))
     for statistic in PLAIN:
         assert curves[statistic][1].sem == pytest.approx(aggregate(SCORES, statistic).sem, rel=1e-9)
     one_game = SCORES[:3, :1]

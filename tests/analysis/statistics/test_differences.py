@@ -6,12 +6,12 @@ from scipy import stats
 
 from fewframes import probability_of_improvement
 from fewframes.analysis.statistics.aggregates import measure
-from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.bootstrap import ScoreSample
 from fewframes.analysis.statistics.differences import Verdict, average, difference, holm, p_value
 
 
 def measured(scores, statistic="iqm"):
-    return measure(Sample.of(scores), [statistic])[statistic][0]
+    return measure(ScoreSample.of(scores), [statistic])[statistic][0]
 
 
 def plain_chance(ours, theirs):

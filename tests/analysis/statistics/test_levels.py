@@ -10,7 +10,7 @@ from scipy.stats import trim_mean
 
 from fewframes import aggregate, performance_profile, probability_of_improvement
 from fewframes.analysis.statistics.aggregates import STATISTICS, measure
-from fewframes.analysis.statistics.bootstrap import Sample
+from fewframes.analysis.statistics.bootstrap import ScoreSample
 from fewframes.analysis.statistics.differences import Verdict, average, difference, holm, p_value
 from fewframes.analysis.statistics.ranks import crossings, kendall_tau, ranks
 
@@ -42,7 +42,7 @@ class Agent:
         return self.scores(np.random.default_rng(1), 1, 20_000)[0]
 
     def measured(self, generator, trials, runs, best_of=1):
-        sample = Sample(list(self.scores(generator, trials, runs).T))
+        sample = ScoreSample(list(self.scores(generator, trials, runs).T))
         return measure(sample, ["iqm"], best_of=best_of)["iqm"]
 
     def _offset(self):
@@ -97,7 +97,7 @@ def test_no_other_statistic_has_an_interval_or_a_test(statistic, games):
     ours, theirs = (Agent("normal", games, 0.4, iqm).scores(generator, 1, 10)[0] for iqm in (0, -100))
     estimate = aggregate(theirs, statistic, resamples=20)
     assert estimate.sem > 0 and np.isnan([estimate.low, estimate.high]).all()
-    pair = (measure(Sample.of(scores), [statistic], 20)[statistic][0] for scores in (ours, theirs))
+    pair = (measure(ScoreSample.of(scores), [statistic], 20)[statistic][0] for scores in (ours, theirs))
     assert holm([p_value(*pair)])[0].verdict is Verdict.UNTESTED
 
 
