@@ -10,6 +10,7 @@ from html.parser import HTMLParser
 import pytest
 
 import fewframes
+from fewframes import cli
 from tests.scores.support import raw, read, returns_of, write_run
 
 SEED_NOISE = (-0.01, 0.0, 0.01)
@@ -167,8 +168,10 @@ def test_the_same_input_gives_the_same_bytes(study, tmp_path):
 
 
 @pytest.mark.parametrize(("options", "cause"), [(["absent.csv"], "does not exist"), ([], "--published")])
-def test_bad_input_gives_one_message_and_writes_nothing(tmp_path, options, cause):
-    result = report(*options, "--out", tmp_path / "out")
-    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
-    assert cause in result.stderr
+def test_bad_input_gives_one_message_and_writes_nothing(tmp_path, options, cause, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["fewframes", "report", *options, "--out", str(tmp_path / "out")])
+    with pytest.raises(SystemExit, match="2"):
+        cli.main()
+    (message,) = capsys.readouterr().err.splitlines()
+    assert cause in message
     assert not (tmp_path / "out").exists()
