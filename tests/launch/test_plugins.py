@@ -13,7 +13,7 @@ from tests.support import SLOW_LAUNCHPAD, cli, cli_here, live_run, train_argumen
 def test_a_plugins_head_and_loss_train_resume_and_report(runtime, tmp_path):
     plugin, folder = shutil.copy(RIGGED, tmp_path / "mine.py"), RunFolder(tmp_path / "run")
     arguments = train_arguments(
-        folder.path, "ensemble", "pong", runtime, "--plugin", plugin, members=4, steps=400, eval_every_steps=0,
+        folder.path, "ensemble", "pong", runtime, "--plugin", plugin, members=4, steps=900, eval_every_steps=0,
         checkpoint_every_steps=0,
     )  # fmt: skip
     with live_run(arguments) as run:
