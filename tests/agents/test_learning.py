@@ -25,12 +25,7 @@ CHANGES = {
     "bbf": WITH_A_RESET | {"torso_width": 1, "n_step": 3, "n_step_end": 1, "discount_end": 0.95, "anneal_updates": 200},
 }
 QUICK = ("dueling", "c51")
-LONGEST = ("spr", "sr-spr")
-SLOW = [
-    pytest.param(name, marks=[pytest.mark.slow, pytest.mark.longest] if name in LONGEST else pytest.mark.slow)
-    for name in (*ALGORITHMS, "m-dqn")
-    if name not in QUICK
-]
+SLOW = [pytest.param(name, marks=pytest.mark.slow) for name in (*ALGORITHMS, "m-dqn") if name not in QUICK]
 
 
 @pytest.mark.parametrize("algorithm", [*QUICK, *SLOW])

@@ -116,7 +116,6 @@ def test_the_limit_is_the_bound_that_training_comes_near():
 
 
 @pytest.mark.slow
-@pytest.mark.longest
 def test_this_machine_passes_and_gets_its_limit_and_hours(tmp_path):
     done = cli("doctor", "--device", "cpu", "--json", cwd=tmp_path)
     findings = json.loads(done.stdout)

@@ -126,7 +126,7 @@ def kill_after_the_first_checkpoint(arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algorithm", [pytest.param("curl", marks=pytest.mark.longest), "bbf"])
+@pytest.mark.parametrize("algorithm", ["curl", "bbf"])
 def test_a_run_killed_across_a_reset_ends_with_the_same_parameters(algorithm, tmp_path):
     assert cli(*with_resets(tmp_path / "whole", algorithm, "embedded")).returncode == 0
     folder = kill_after_the_first_checkpoint(with_resets(tmp_path / "broken", algorithm, "embedded"))

@@ -1,4 +1,4 @@
-"""Every table of three reports, as version 0.2.0 wrote it. A change that moves a number must mean to.
+"""Every table of four reports, as version 0.2.0 wrote it. A change that moves a number must mean to.
 
 After such a change, `FREEZE_TABLES=1 scripts/test tests/report/test_frozen_tables.py` stores the new tables.
 """

@@ -95,7 +95,6 @@ def test_a_second_call_gives_the_same_bytes_for_one_bound_or_the_most(theory, tm
 
 
 @pytest.mark.slow
-@pytest.mark.longest
 def test_the_command_at_full_size_runs_without_jax_and_its_exponents_are_the_known_ones(tmp_path):
     script = "import sys; sys.modules['jax'] = sys.modules['tensorflow'] = None; import fewframes.cli as c; c.main()"
     subprocess.run([sys.executable, "-c", script, "theory", "--out", tmp_path], check=True)

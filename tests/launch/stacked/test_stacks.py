@@ -134,8 +134,8 @@ def test_agents_of_every_kind_share_a_stack_and_one_that_cannot_be_built_fails_a
     ("algorithms", "games", "frames"),
     [
         # The two games' shapes are equal, and their contrastive weights are not.
-        pytest.param(["curl"], ["pong", "qbert"], "device", marks=pytest.mark.longest),
-        pytest.param(["spr", "bbf"], ["catch"], "device", marks=pytest.mark.longest),
+        (["curl"], ["pong", "qbert"], "device"),
+        (["spr", "bbf"], ["catch"], "device"),
         (["sr-spr"], ["catch"], "host"),
     ],
 )
