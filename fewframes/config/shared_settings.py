@@ -25,7 +25,7 @@ from fewframes.config.declarations import (
 from fewframes.config.games import FRAMES_PER_STEP, GameFamily, game_family
 from fewframes.config.limits import MAX_ACTORS, MAX_COUNT
 
-Runtime = Literal["launchpad", "embedded"]
+RuntimeName = Literal["launchpad", "embedded"]
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 Isolate = Literal["auto", "on", "off"]
 Option = bool | int | float | str
@@ -64,7 +64,7 @@ class RunSettings(BaseModel):
         default="none",
         older_runs="none",
     )
-    runtime: Runtime = setting(Role.LEARNING, "Several processes around a Reverb server, or one process.")
+    runtime: RuntimeName = setting(Role.LEARNING, "Several processes around a Reverb server, or one process.")
     actors: Annotated[int, Field(ge=1, le=MAX_ACTORS)] = setting(Role.LEARNING, "Actor processes under Launchpad.")
     device: Device = setting(Role.OPERATIONAL, "Where the learner runs.")
     isolate: Isolate = setting(
