@@ -123,8 +123,8 @@ class RunSettings(BaseModel):
 
     @model_validator(mode="after")
     def _refuse_impossible_run(self) -> "RunSettings":
-        if self.runtime == "embedded" and self.actors > 1:
-            raise ValueError(f"The embedded runtime has one actor, not {self.actors}. Use the launchpad runtime.")
+        if self.runtime != "launchpad" and self.actors > 1:
+            raise ValueError(f"The {self.runtime} runtime has one actor, not {self.actors}. Use the launchpad runtime.")
         is_atari = game_family(self.game) is GameFamily.ATARI
         if is_atari and self.max_episode_frames < (least := self.noop_max_frames + FRAMES_PER_STEP):
             raise ValueError(

@@ -62,7 +62,7 @@ def measure(
 
 def equals_mean(statistic: str, games: int) -> bool:
     """Whether a statistic of the games' mean scores is their mean."""
-    return statistic == "mean" or (statistic == "median" and games < 3) or (statistic == "p20" and games < 2)
+    return statistic == "mean" or (statistic == "median" and games < 3) or (statistic in QUANTILES and games < 2)
 
 
 def _shortfalls(sample: ScoreSample) -> np.ndarray:
@@ -150,7 +150,7 @@ def statistic_and_means(sample: ScoreSample, statistic: str, counts: np.ndarray)
     elif statistic == "iqm":
         values = np.stack([_iqm_of_resamples(sample, scores, counts) for scores in sample.scores.T], axis=-1)
     else:
-        values = (counts * sample.weights) @ (sample.scores if statistic == "mean" else _shortfalls(sample))
+        values = (counts * sample.weights) @ {"mean": sample.scores, "optimality_gap": _shortfalls(sample)}[statistic]
     return np.concatenate([values[..., None], means], axis=-1)
 
 

@@ -16,7 +16,7 @@ class Entry(NamedTuple):
 
     place: str
     algorithm: str
-    game: str
+    game: str  # As `file.games.find` gives it. Another spelling would lose the game's scale.
     seed: str
     score: float
     steps: int | None = None
