@@ -26,16 +26,22 @@ SHORT = {
     "eval_steps": 180,
     "max_episode_frames": 1200,
 }
-# At a higher rate, SPR's losses would grow a difference in the last bits beyond the tolerance.
 GENTLE = {"learning_rate": 1e-4}
 # These keep their moving-average target, and have a reset after their fourth update.
 RESETTING = GENTLE | {"target_period_updates": 1, "reset_period_updates": 7, "anneal_updates": 5}
-OWN_CHANGES = {"curl": GENTLE, "spr": GENTLE, "sr-spr": RESETTING, "bbf": RESETTING | {"torso_width": 0.25}}
+OWN_CHANGES = {
+    "curl": GENTLE,
+    "spr": GENTLE | {"spr_batch_norm": False},
+    "sr-spr": RESETTING,
+    "bbf": RESETTING | {"torso_width": 0.25},
+}
 CASES = {
     **{
         f"{name} on catch": (name, "catch", "100k", {"learning_rate": 1e-3} | OWN_CHANGES.get(name, {}))
         for name in ALGORITHMS
     },
+    # From the second update on, batch norm grows a difference in the last bits beyond the tolerance.
+    "spr with batch norm on catch": ("spr", "catch", "100k", {"steps": 61}),
     "prioritized on catch, 200m": ("prioritized", "catch", "200m", {}),
     "dueling on ms_pacman": ("dueling", "ms_pacman", "100k", {"target_period_updates": 1, "eval_epsilon": 0.3}),
     "der on road_runner": ("der", "road_runner", "100k", {"sticky_actions": True, "eval_epsilon": 0.3}),
