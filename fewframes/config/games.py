@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from fewframes.config.errors import InputError, unknown
+from fewframes.config.errors import InputError
 
 CATCH = "catch"
 CATCH_VERSION = "1"  # Raise it if the game ever changes, so that old and new scores are not pooled.
@@ -178,14 +178,6 @@ def sticky_actions_of_ids(names: Iterable[str], default: bool, *, is_chosen: boo
 def refuse_multiplayer_game(name: str) -> None:
     if _bare(name) in map(_bare, _MULTIPLAYER_ONLY):
         raise InputError(f"ALE has no single-player version of {name!r}. `fewframes list` shows the games.")
-
-
-def resolve_game(name: str) -> str:
-    """The ALE id, or an error. Catalog.find_game knows Gymnasium's environments too."""
-    if game := find_game(name):
-        return game
-    refuse_multiplayer_game(name)
-    raise unknown("game", name, all_games(), see="fewframes list")
 
 
 def folder_name(game: str) -> str:

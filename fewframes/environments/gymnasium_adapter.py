@@ -20,7 +20,7 @@ from fewframes.environments.environment import End, Step, scaled_spec
 from fewframes.environments.private_generators import seed_private_generators
 from fewframes.environments.spaces import ObservationFormat, list_actions
 from fewframes.environments.wrappers import layers, refuse_misleading_wrappers
-from fewframes.plugins.origins import ORIGINS, state_for
+from fewframes.plugins.origins import is_users_own, state_for
 from fewframes.plugins.process_state import ProcessState
 
 _STEPS_PER_SECOND_IF_UNSTATED = 15
@@ -31,7 +31,7 @@ class GymnasiumAdapter:
     def __init__(self, settings: Settings, *, run_seed: int | None = None, for_video: bool = False) -> None:
         self._game, self._max_steps = settings.game, settings.max_episode_frames
         self._state: AbstractContextManager[Any] = nullcontext()  # Gymnasium's and MinAtar's touch nothing shared.
-        if settings.game in ORIGINS:
+        if is_users_own(settings.game):
             # All of a run's instances are made from one seed, so that training and evaluation get the same maze.
             self._state = state_for(settings.game, settings.seed if run_seed is None else run_seed)
         with self._state:

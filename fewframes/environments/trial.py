@@ -21,7 +21,7 @@ from fewframes.environments.own_process import Child
 from fewframes.environments.wrappers import layers
 
 _MOST_STEPS = 200
-_PLAY_SECONDS = 0.3  # For the first play. Up to four more repeat its steps.
+_PLAY_SECONDS = 0.3  # For the first play. Up to three more repeat its steps.
 
 
 @dataclass(frozen=True)
