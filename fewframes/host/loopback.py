@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 import psutil
 
-_SO_ATTACH_FILTER, _SO_ATTACH_REUSEPORT_CBPF = 26, 51
+_SO_ATTACH_REUSEPORT_CBPF = 51
 _RETURN_ZERO = struct.pack("HBBI", 0x06, 0, 0, 0)  # A whole BPF program.
+_GUARD_BACKLOG = 1  # Linux queues one connection more than this.
 
 
 def free_port() -> int:
@@ -32,9 +33,9 @@ def loopback_only(port: int) -> Iterator[None]:
     and drop them, so a local client just tries again. The server must set SO_REUSEPORT, as gRPC does.
     """
     # Plain descriptors, so that the guards last as long as the process if anything below fails.
-    guards = [_guard(socket.AF_INET, port)]
-    if socket.has_dualstack_ipv6():
-        guards.append(_guard(socket.AF_INET6, port))
+    # IPv6 is first, since each guard is filled through 127.0.0.1, and an IPv4 socket would take those connections.
+    families = [socket.AF_INET6, socket.AF_INET] if socket.has_dualstack_ipv6() else [socket.AF_INET]
+    guards = [_guard(family, port) for family in families]
     yield
     for connection in psutil.Process().net_connections("tcp"):
         if connection.status == psutil.CONN_LISTEN and connection.laddr.port == port and connection.fd not in guards:
@@ -45,15 +46,20 @@ def loopback_only(port: int) -> Iterator[None]:
 
 
 def _guard(family: socket.AddressFamily, port: int) -> int:
-    """The descriptor of the first socket on the port. Zero both picks it among them, and is the bytes it lets in."""
+    """The descriptor of the first socket on the port. The BPF program sends it every connection to the port.
+
+    Its queue is full, so Linux drops those connections. A filter could drop them too, but on a TCP socket recent
+    kernels allow one only with CAP_NET_ADMIN.
+    """
     code = ctypes.create_string_buffer(_RETURN_ZERO)
     program = struct.pack("HP", 1, ctypes.addressof(code))
     with socket.socket(family) as guard:
         if family == socket.AF_INET6:
             guard.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)  # As gRPC's, or they form no group.
         guard.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        guard.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, program)
         guard.bind(("", port))
-        guard.listen()
+        guard.listen(_GUARD_BACKLOG)
+        for _ in range(_GUARD_BACKLOG + 1):
+            socket.create_connection(("127.0.0.1", port)).close()
         guard.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_REUSEPORT_CBPF, program)
         return guard.detach()

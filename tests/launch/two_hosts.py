@@ -71,6 +71,7 @@ def watch(namespaces, *command):
         assert reached_from_outside(hosts, port, 10) == list(ADDRESSES)
     if namespaces == "refused":
         Path("/proc/sys/user/max_net_namespaces").write_text("0")  # A limit of this user namespace alone.
+        command = ("setpriv", "--bounding-set=-all", "--inh-caps=-all", *command)  # No more rights than any user has.
     with TemporaryFile("w+") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         while process.poll() is None:
             ports |= listening_ports()
