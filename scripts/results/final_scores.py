@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fewframes
 from fewframes.analysis.published import low_data_agents, paper_returns
-from fewframes.config.games import MINATAR_BASELINES
+from fewframes.config.games import MINATAR_BASELINES, REFERENCE_SCORES
 from fewframes.config.wording import listed
 from fewframes.scores.series import Series
 from scripts.doc_tables import table
@@ -29,13 +29,15 @@ def _stored_mean(folder: str, game: str) -> float:
     return series.returns(game).mean()
 
 
-_COLUMNS: dict[str, tuple[str, Callable[[str, str], float]]] = {
+_COLUMNS_OF_AN_AGENT: dict[str, tuple[str, Callable[[str, str], float]]] = {
     "paper": ("Table 2", lambda agent, game: _mean(paper_returns(), agent, game)),
     "published": ("Published", lambda agent, game: _mean(low_data_agents(), agent, game)),
     "rerun": ("Mean re-run", lambda agent, game: _mean(low_data_agents(), f"{agent} (2021 re-run)", game)),
     "lowest": ("Lowest re-run", lambda agent, game: _LOWEST_RERUNS[agent][game]),
-    "dueling": ("Dueling's mean", lambda _, game: _stored_mean("minatar/dueling@minatar-20k", game)),
-    "random": ("Random", lambda _, game: MINATAR_BASELINES[game].random),
+}
+_COLUMNS_OF_A_GAME: dict[str, tuple[str, Callable[[str], float]]] = {
+    "dueling": ("Dueling's mean", lambda game: _stored_mean("minatar/dueling@minatar-20k", game)),
+    "random": ("Random", lambda game: (REFERENCE_SCORES.get(game) or MINATAR_BASELINES[game]).random),
 }
 
 
@@ -44,16 +46,20 @@ def _score(value: float) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def runs_table(study: str, *published: str, results: Path = RESULTS) -> str:
-    """results/STUDY.toml by game. Each agent's scores are followed by the `published` ones, keys of `_COLUMNS`."""
+def runs_table(study: str, *columns: str, results: Path = RESULTS) -> str:
+    """results/STUDY.toml by game. Of `columns`, those of an agent follow its scores, and those of a game come last."""
     if not is_whole(study, results):  # A look at some scores could sway which runs are finished.
         return "Some of its runs are still to come. No score is shown until all are stored.\n"
+    of_agent = [_COLUMNS_OF_AN_AGENT[key] for key in columns if key not in _COLUMNS_OF_A_GAME]
+    of_game = [_COLUMNS_OF_A_GAME[key] for key in columns if key in _COLUMNS_OF_A_GAME]
     series = {member.algorithm: member for member in fewframes.load_scores(results / study).series}
     rows: dict[str, list[str]] = {}
     headings: dict[str, list[str]] = {}
     for agent, game in dict.fromkeys((key.series, key.game) for key in planned_runs(study, results)):
         runs = sorted(series[agent].runs[game], key=lambda run: int(run.seed))
-        theirs = (_score(_COLUMNS[key][1](agent, game)) for key in published)
+        theirs = (_score(score(agent, game)) for _, score in of_agent)
         rows.setdefault(game, [f"`{game}`"]).extend([listed([_score(run.score) for run in runs]), *theirs])
-        headings[agent] = [f"`{agent}`", *(_COLUMNS[key][0] for key in published)]
-    return table(["Game", *chain(*headings.values())], list(rows.values()))
+        headings[agent] = [f"`{agent}`", *(title for title, _ in of_agent)]
+    for game, row in rows.items():
+        row.extend(_score(score(game)) for _, score in of_game)
+    return table(["Game", *chain(*headings.values()), *(title for title, _ in of_game)], list(rows.values()))

@@ -8,7 +8,6 @@ from fewframes.analysis.pairs import Verdicts
 from fewframes.analysis.returns import Yardsticks, mean_return
 from fewframes.analysis.statistics.verdicts import Verdict
 from fewframes.analysis.whole import Analysis
-from fewframes.config.resolve import resolve
 from fewframes.config.wording import listed
 from fewframes.report.sections.budget import yardstick_columns
 from fewframes.report.tables import Number
@@ -64,12 +63,13 @@ def changes_table(analysis: Analysis) -> str:
     rows = [
         [
             f"`{change.late.second.algorithm}`",
+            *(words.title(pair.comparison.scope) for pair in (change.early, change.late)),
             str(Number(change.judgement.estimate, 2, "interval")),
             _CHANGES[change.judgement.verdict],
         ]
         for change in analysis.changes
     ]
-    return table(["Rival", "Change of `dueling`'s lead", "Verdict"], rows)
+    return table(["Rival", "From", "To", "Change of `dueling`'s lead", "Verdict"], rows)
 
 
 def ratios_table(analysis: Analysis) -> str:
@@ -77,22 +77,6 @@ def ratios_table(analysis: Analysis) -> str:
         [f"`{ratio.series.algorithm}`", words.title(ratio.scope), words.ratio_cell(ratio)] for ratio in analysis.ratios
     ]
     return table(["Rival", "To reach `dueling`'s score at", "Times the steps"], rows)
-
-
-def outdated_supports(comparison: Comparison) -> list[str]:
-    """A sentence for each categorical agent whose stored runs lack the support that its preset has now."""
-    sentences, title = [], words.title(comparison.scope)
-    for series in (series for series in comparison.series if series.settings["head"] == "categorical"):
-        preset = resolve(series.algorithm, comparison.games[0], regime=series.regime, runtime="embedded")
-        stored = preset.model_copy(update={key: series.settings[key] for key in ("num_atoms", "v_min", "v_max")})
-        if stored != preset:
-            then, now = (f"from {s.lowest_atom:g} to {s.v_max:g}".replace("-", "−") for s in (stored, preset))
-            sentences.append(
-                f"The stored runs of {series.algorithm} at {title} have {stored.num_atoms} atoms {then}, "
-                f"which does not suit values of 2 to 13. Its preset now has them {now}. So no verdict on it there is "
-                "a finding about the algorithm, and those runs are being repeated."
-            )
-    return sentences
 
 
 def _baselines(comparison: Comparison, game: str) -> dict[str, float]:

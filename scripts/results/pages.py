@@ -1,8 +1,9 @@
-"""What goes between `<!-- results:NAME ARGUMENT... -->` and `<!-- end -->`, and the figures that those pages show."""
+"""What goes between `<!-- results:NAME ARGUMENT... -->` and `<!-- end -->`, and the figures that the page shows."""
 
 import re
 import shutil
 import textwrap
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,12 +17,13 @@ from fewframes.report.words import say, words
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.series import Scores
 from scripts.doc_tables import DOCS, with_current_tables
-from scripts.results import final_scores, minatar
+from scripts.results import final_scores, minatar, paper_test
 from scripts.results.minatar import MANY
-from scripts.results.records import RESULTS, ROOT
+from scripts.results.records import RESULTS
 
-PAGES = [ROOT / "README.md", DOCS / "results.md"]
+PAGE = DOCS / "results.md"
 _MINATAR = RESULTS / "minatar"
+STEPS_WITHIN_LONG_RUNS = (250_000, 500_000, 1_000_000)
 
 
 @cache
@@ -43,8 +45,7 @@ def _paragraph(text: str) -> str:
     return f"{textwrap.fill(text, 120, break_on_hyphens=False)}\n"
 
 
-def answer(images: str) -> str:
-    """`images` is the path from the page to the figures."""
+def answer() -> str:
     analysis = _analysis()
     screen = first_screen(analysis)
     decided = [change for change in analysis.changes if change.judgement.verdict is not Verdict.UNDECIDED]
@@ -56,7 +57,6 @@ def answer(images: str) -> str:
         "This analysis was chosen after the runs. By the final policies, as first planned, "
         f"{by_final_policies.count(Verdict.UNDECIDED)} of the {len(by_final_policies)} pairs are undecided.",
         *divergence_sentences(named_divergences(_scores())),
-        *(sentence for comparison in analysis.comparisons for sentence in minatar.outdated_supports(comparison)),
     ]
     caption = (
         f"*Dueling's IQM over five MinAtar games minus each rival's. A score is {screen.basis['Score']} "
@@ -68,7 +68,7 @@ def answer(images: str) -> str:
             _paragraph(" ".join(sentences)),
             _paragraph(" ".join(cautions)),
             minatar.verdicts_table(analysis.verdicts),
-            f"![Dueling's lead over each rival on MinAtar]({images}/minatar-answer.png)\n",
+            "![Dueling's lead over each rival on MinAtar](images/minatar-answer.png)\n",
             _paragraph(caption),
         ]
     )
@@ -78,24 +78,35 @@ def across_budgets() -> str:
     return "\n".join([minatar.changes_table(_analysis()), minatar.ratios_table(_analysis())])
 
 
+def long_runs() -> Scores:
+    return minatar.with_plan(fewframes.load_scores(sorted(_MINATAR.glob(f"*@{MANY}"))))
+
+
+def within_long_runs() -> str:
+    analysis = analyse(long_runs(), at_steps=STEPS_WITHIN_LONG_RUNS)
+    return "\n".join([minatar.verdicts_table(analysis.verdicts), minatar.changes_table(analysis)])
+
+
 def final_policies() -> str:
     analysis = _of_final_policies()
-    return "\n".join(
-        [
-            *(minatar.budget_section(comparison, analysis.verdicts) for comparison in analysis.comparisons),
-            "![Rank against steps within the 1M runs](images/minatar-ranks.png)\n",
-        ]
-    )
+    return "\n".join(minatar.budget_section(comparison, analysis.verdicts) for comparison in analysis.comparisons)
 
 
 def with_current_results(page: str) -> str:
-    blocks = {"answer": answer, "across": across_budgets, "minatar": final_policies, "runs": final_scores.runs_table}
+    blocks: dict[str, Callable[..., str]] = {
+        "answer": answer,
+        "across": across_budgets,
+        "within": within_long_runs,
+        "minatar": final_policies,
+        "runs": final_scores.runs_table,
+        "paper-test": paper_test.verdict_table,
+    }
     return with_current_tables(page, blocks, marker="results")
 
 
 def draw_figures() -> None:
-    """Takes each figure that the pages show from a report on its runs."""
-    shown = re.findall(r"images/([\w-]+)\.png", "".join(page.read_text(encoding="utf-8") for page in PAGES))
+    """Takes each figure that the page shows from a report on its runs."""
+    shown = re.findall(r"images/([\w-]+)\.png", PAGE.read_text(encoding="utf-8"))
     reports: list[tuple[Source, dict[str, str]]] = [
         ([RESULTS / "der", RESULTS / "launchpad"], {"learning-curves": "game-curves-100k"}),
         ([RESULTS / "der-settings"], {"learning-curves-der-settings": "game-curves-100k-der"}),

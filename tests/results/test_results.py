@@ -4,17 +4,21 @@ import json
 import re
 import shutil
 from collections import defaultdict
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 
 import fewframes
+from fewframes.analysis.statistics.verdicts import Verdict
+from fewframes.analysis.whole import analyse
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
 from fewframes.study.file import load_study
 from scripts.results.final_scores import runs_table
 from scripts.results.minatar import with_plan
-from scripts.results.pages import PAGES, with_current_results
+from scripts.results.pages import PAGE, STEPS_WITHIN_LONG_RUNS, long_runs, with_current_results
+from scripts.results.paper_test import verdict_table
 from scripts.results.records import collect
 from tests.report.support import Written
 from tests.scores.support import write_run
@@ -23,7 +27,7 @@ from tests.support import ROOT, contents
 RESULTS = ROOT / "results"
 STUDIES = sorted(path.stem for path in RESULTS.glob("*.toml"))
 # The studies whose runs are stored as they finish. Every other one must be whole.
-UNDER_WAY = ["c51-again", "paper-test"]
+UNDER_WAY = ["paper-test"]
 SECTIONS = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").split("\n#")
 
 
@@ -53,10 +57,9 @@ def missing_runs(study):
     return planned - stored
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_published_numbers_are_those_of_the_records(page):
-    text = page.read_text(encoding="utf-8")
-    assert "<!-- results:answer " in text
+def test_the_published_numbers_are_those_of_the_records():
+    text = PAGE.read_text(encoding="utf-8")
+    assert "<!-- results:answer -->" in text
     assert with_current_results(text) == text, "Run python -m scripts.results."
 
 
@@ -82,11 +85,83 @@ def test_a_study_of_two_seeds_gets_its_table_with_its_last_run(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_readme_gives_the_answer_of_a_report_with_the_same_pairs(tmp_path):
-    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+def test_the_page_gives_the_answer_of_a_report_with_the_same_pairs(tmp_path):
+    page = " ".join(PAGE.read_text(encoding="utf-8").split())
     answer = Written(with_plan(fewframes.load_scores(RESULTS / "minatar")), tmp_path).report.answer_json
     assert len(answer["verdicts"]) == 6
-    assert all(text in readme for text in (*answer["headline"], *(pair["text"] for pair in answer["verdicts"])))
+    assert all(text in page for text in (*answer["headline"], *(pair["text"] for pair in answer["verdicts"])))
+
+
+@pytest.mark.slow
+def test_what_the_readme_says_of_the_two_budgets_holds_for_the_records():
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    analysis = analyse(with_plan(fewframes.load_scores(RESULTS / "minatar")))
+    few, many = ({pair.second.algorithm: pair for pair in analysis.verdicts.at(each)} for each in analysis.comparisons)
+    assert {pair.verdict for pair in few.values()} == {Verdict.UNDECIDED}
+    stated = {name.lower(): float(lead) for lead, name in re.findall(r"([\d.]+) ahead of ([\w-]+)", readme)}
+    assert stated == {rival: np.ceil(100 * pair.judgement.high) / 100 for rival, pair in few.items()}
+    assert f"within {analysis.plan.margin} of QR-DQN" in readme
+    assert {rival: pair.verdict for rival, pair in many.items()} == {
+        "c51": Verdict.UNDECIDED, "qr-dqn": Verdict.NO_DIFFERENCE, "iqn": Verdict.UNDECIDED,
+    }  # fmt: skip
+    assert [change.judgement.verdict for change in analysis.changes] == [Verdict.UNDECIDED] * 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("steps", "leads", "shrinking"),
+    [
+        (STEPS_WITHIN_LONG_RUNS, {("c51", 250_000), ("iqn", 250_000)}, {("c51", 250_000)}),
+        (range(150_000, 1_000_001, 50_000), {("c51", 250_000), ("c51", 300_000), ("c51", 350_000)}, set()),
+    ],
+)
+def test_what_the_pages_say_of_the_steps_within_the_long_runs_holds_for_the_records(steps, leads, shrinking):
+    analysis = analyse(long_runs(), at_steps=steps)
+
+    def signed(pairs_and_verdicts):
+        return {
+            (pair.second.algorithm, pair.second.budget_steps): verdict
+            for pair, verdict in pairs_and_verdicts
+            if verdict in (Verdict.BETTER, Verdict.WORSE)
+        }
+
+    assert signed((pair, pair.verdict) for pair in analysis.verdicts.pairs) == dict.fromkeys(leads, Verdict.BETTER)
+    changes = signed((change.early, change.judgement.verdict) for change in analysis.changes)
+    assert changes == dict.fromkeys(shrinking, Verdict.WORSE)
+
+
+def exact_rank_test(first, second):
+    """The probability of improvement, and its two-sided p-value among all ways to split each game's scores."""
+
+    def wins(ours, theirs):
+        return np.mean(np.sign(np.subtract.outer(ours, theirs)) + 1) / 2
+
+    def splits(scores, size):
+        return [wins(scores[list(own)], np.delete(scores, own)) for own in combinations(range(len(scores)), size)]
+
+    observed = np.mean([wins(ours, theirs) for ours, theirs in zip(first, second, strict=True)])
+    by_game = [splits(np.r_[ours, theirs], len(ours)) for ours, theirs in zip(first, second, strict=True)]
+    null = np.mean(list(product(*by_game)), axis=1)
+    return observed, np.mean(abs(null - 0.5) >= abs(observed - 0.5) - 1e-9)
+
+
+@pytest.mark.parametrize(("games_won", "verdict"), [(5, "better"), (3, "undecided"), (0, "worse")])
+def test_the_test_of_the_paper_gives_the_exact_rank_tests_verdict_with_its_last_run(tmp_path, games_won, verdict):
+    keys = load_study(shutil.copy(RESULTS / "paper-test.toml", tmp_path)).grid.run_keys()
+    games = sorted({key.game for key in keys})
+    scores = {"c51": [[500, 510]] * 5, "dueling": [[600, 610]] * games_won + [[400, 410]] * (5 - games_won)}
+    for key in keys:
+        if key is keys[-1]:
+            assert "|" not in verdict_table(tmp_path)
+        score = scores[key.series][games.index(key.game)][key.seed - 1]
+        write_run(tmp_path / "paper-test" / str(key), key.series, key.game, key.seed, score)
+    pair, probability, p_value, stated = verdict_table(tmp_path).splitlines()[-1][2:-2].split(" | ")
+    assert (pair, stated) == ("`dueling` against `c51`", verdict)
+    expected = exact_rank_test(scores["dueling"], scores["c51"])
+    assert (float(probability.split()[0]), float(p_value)) == pytest.approx(expected, rel=0.03)
+    rows = runs_table("paper-test", "paper", "random", results=tmp_path).splitlines()
+    assert rows[0] == "| Game | `dueling` | Table 2 | `c51` | Table 2 | Random |"
+    assert rows[2].endswith(" | 296 | 500 and 510 | 43.9 | 29.0 |")  # James Bond
 
 
 def test_a_report_counts_every_run():
@@ -95,22 +170,16 @@ def test_a_report_counts_every_run():
     assert not scores.left_out
 
 
-def test_the_minatar_runs_are_the_shipped_studys_but_for_a_support_that_the_page_states():
+def test_the_minatar_runs_are_the_shipped_studys():
     study = load_study("minatar")
     assert set(map(str, study.grid.run_keys())) == {
         run.relative_to(RESULTS / "minatar").as_posix() for run in recorded_runs("minatar")
     }
     assert len(recorded_runs("minatar")) == 235
-    differences = {}
     for key in study.grid.run_keys():
         stored = read_run(RunFolder(RESULTS / "minatar" / str(key)))
         assert stored.verdict.condition == "finished"
-        ours, asked = stored.config.series_definition, study.series[key.series].config_for(key).series_definition
-        if differing := {name for name in ours | asked if ours.get(name) != asked.get(name)}:
-            differences[key] = differing
-    outdated = {key: {"v_min", "v_max"} for key in study.grid.run_keys() if key.series == "c51@minatar-1m"}
-    is_stated = "The stored runs of c51 at 1M steps have 51 atoms from −100 to 100" in " ".join(SECTIONS[1].split())
-    assert differences == (outdated if is_stated else {})
+        assert stored.config.series_definition == study.series[key.series].config_for(key).series_definition, key
 
 
 def test_the_published_minatar_iqms_equal_plain_numpys():
