@@ -17,7 +17,7 @@ from fewframes.networks.torsos import Encoder
 
 def recurrent_agent(settings, spec):
     units, burn_in = settings.options["memory_units"], settings.options["burn_in_steps"]
-    length = burn_in + settings.options["unroll_steps"]
+    length = burn_in + settings.options["trace_steps"]
     clip = optax.clip_by_global_norm(settings.max_grad_norm or jnp.inf)
     optimizer = optax.chain(clip, optax.adam(settings.learning_rate, eps=settings.optimizer_epsilon))
 
@@ -75,5 +75,5 @@ def values_of(q_values, actions):
     return jnp.take_along_axis(q_values, actions[..., None], axis=-1)[..., 0]
 
 
-OPTIONS = {"memory_units": 64, "burn_in_steps": 4, "unroll_steps": 8}
+OPTIONS = {"memory_units": 64, "burn_in_steps": 4, "trace_steps": 8}
 ALGORITHMS = [Algorithm("recurrent", "Recurrent DQN", settings={"n_step": 1}, options=OPTIONS, agent=recurrent_agent)]

@@ -1,7 +1,8 @@
 """Warnings about settings that can be run, but would not measure what their user is likely to think."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from fewframes.config.catalog import Catalog
@@ -10,11 +11,15 @@ from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.resolve import preset_of
 from fewframes.config.runtimes import RUNTIME_TRAITS
 from fewframes.config.settings import Settings
-from fewframes.config.wording import setting_text
+from fewframes.config.wording import listed, setting_text
 
 _MOST_SHORTENED_SHARE = 0.02
 _FEWEST_UPDATES_TO_RELEARN = 100
 _EPSILON_TOLERANCE = 0.02
+
+
+def warning_line(warning: str, series: Sequence[str] = ()) -> str:
+    return f"Warning: for {listed(series)}, {warning}" if series else f"Warning: {warning}"
 
 
 def setting_warnings(settings: Settings, catalog: Catalog) -> Iterator[str]:
@@ -65,9 +70,11 @@ def _epsilon_warnings(settings: Settings, functions: Mapping[str, Callable[..., 
         and last_epsilon > settings.epsilon_end + _EPSILON_TOLERANCE
     ):
         remedy = "If this agent follows epsilon, lower" if functions.keys() & {"explore", "agent"} else "Lower"
+        fitting_steps = math.floor(settings.total_updates / settings.replay_ratio)
         yield (
             f"the run ends at epsilon {last_epsilon:.2g}, before its decay to {settings.epsilon_end:g} is over. "
-            f"{remedy} epsilon_decay_steps from {settings.epsilon_decay_steps:,}."
+            f"The decay starts after the warm-up. {remedy} epsilon_decay_steps from "
+            f"{settings.epsilon_decay_steps:,} to {fitting_steps:,} or less."
         )
 
 

@@ -61,6 +61,20 @@ def format_duration(seconds: float) -> str:
     return f"{minutes}m{secs:02}s" if minutes else f"{secs}s"
 
 
+def format_decimals(value: float, decimals: int) -> str:
+    return f"{round(value, decimals) + 0:.{decimals}f}"  # Adding 0 drops the sign of -0.0.
+
+
+def format_score(mean_return: float) -> str:
+    """Two decimals, or more where those would show a score as 0."""
+    return f"{mean_return:{'.2g' if 0 < abs(mean_return) < 0.1 else ',.2f'}}"
+
+
+def describe_normalized(human_normalized: float | None) -> str:
+    """What follows a score. Empty for a game without a human score."""
+    return "" if human_normalized is None else f", human-normalized {format_decimals(human_normalized, 3)}"
+
+
 def format_rate(per_second: float) -> str:
     """One update of a large agent may take a minute."""
     return f"{per_second:.2g}" if 0 < per_second < 0.1 else f"{per_second:,.1f}"

@@ -11,6 +11,7 @@ from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.names import printable_lines
 from fewframes.config.settings import Device
+from fewframes.config.warnings import warning_line
 from fewframes.host.devices import parse_device
 from fewframes.host.findings import Findings, read_findings
 from fewframes.host.machine import Machine
@@ -59,7 +60,9 @@ def carry_out(spec: StudySpec) -> int:
     study, tracker = load_study(spec.file, spec.out, stored_plugins=spec.stored_plugins), Tracker(spec.wandb)
     if spec.copy_to:
         check_can_work_alone(study, Shard.parse(spec.shard))
-        print(copy_study(study, expand_home(spec.copy_to)))
+        copy = copy_study(study, expand_home(spec.copy_to))
+        # The path comes last, where scripts read it.
+        print(f"To run the copy: fewframes study {shlex.quote(str(copy))}\nThe copy is:\n{copy}")
         return 0
     plan = make_plan(study, spec.out, Shard.parse(spec.shard)).with_plugins_tried()
     call = _Call(spec, device, stack_size, tracker)
@@ -83,7 +86,8 @@ class _Call:
         for line in plan.notices:
             say(line)
         if not most.unfinished:
-            say(f"{summary.headline(plan)}\n{summary.closing(plan, StudyOutcome(finished=len(plan.keys)), plan)}")
+            closing = summary.closing(plan, StudyOutcome(finished=len(plan.keys)), plan, is_dry_run=True)
+            say(f"{summary.headline(plan)}\n{closing}")
             return
         if findings:
             self._describe_there(plan, findings)
@@ -143,7 +147,9 @@ class _Call:
                 self.said.add(line)
                 say(line)
         resources.enter_context(self.tracker.following(folders, say))
-        return plan, Runner(plan, records, packing, self.spec.retries, say, already_said=self.said).run()
+        # Each run repeats the warnings about its settings, without its series' name.
+        known = {*self.said, *map(warning_line, plan.series_by_warning())}
+        return plan, Runner(plan, records, packing, self.spec.retries, say, already_said=known).run()
 
     def _fit(self, plan: Plan) -> tuple[Machine, Packing, list[str]]:
         """Fits the runs to this machine, or refuses. The lines are what to say of their games and settings."""

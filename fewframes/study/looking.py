@@ -17,7 +17,8 @@ def take_due_looks(plan: Plan, say: Callable[[str], None]) -> Plan:
         while plan.analysis and plan.is_look_due:
             looks = [*plan.analysis.looks, judge_stage(plan, plan.analysis)]
             plan.store(analysis := plan.analysis.model_copy(update={"looks": looks}))
-            if not analysis.is_concluded:
-                say(summary.look_lines(analysis))
             plan = plan.again()
+            # If the next stage's runs are there already, this look is out of date before it is shown.
+            if not (analysis.is_concluded or plan.is_look_due):
+                say(summary.look_lines(analysis))
     return plan

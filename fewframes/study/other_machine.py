@@ -73,6 +73,10 @@ def in_nights(hours: float) -> str:
     return f"That {'fits' if hours <= NIGHT_HOURS else 'does not fit'} in a night of {NIGHT_HOURS} hours."
 
 
+def _stacking(size: int) -> str:
+    return f"stacks of {size} runs" if size > 1 else "unstacked runs"
+
+
 def time_lines(plan: Plan, findings: Findings, packing: Packing) -> list[str]:
     lines = []
     if failed := [check.name for check in findings.checks if check.status == "failed"]:
@@ -96,8 +100,11 @@ def time_lines(plan: Plan, findings: Findings, packing: Packing) -> list[str]:
     if packing.stacked and not findings.mixed_stack and any(map(has_several_programs, all_series)):
         lines.append("Only stacks of one game were timed there. One of several games has more programs, and is slower.")
     if not any(stack.size == packing.stack_size for stack in findings.stacks):
-        sizes = listed(stack.size for stack in findings.stacks)
-        lines.append(f"--stack {packing.stack_size} was not timed there, so its speed is derived from {sizes}.")
+        timed = listed(_stacking(stack.size) for stack in findings.stacks)
+        lines.append(
+            f"This plan has {_stacking(packing.stack_size)}, which the doctor did not time there. Their speed is "
+            f"estimated from that of {timed}."
+        )
     is_atari = all(game_family(key.game) is GameFamily.ATARI for key in plan.at_most().unfinished)
     if not is_atari:
         lines.append("Only Atari was timed there. Other games are taken to step as fast, and may be far from that.")

@@ -17,7 +17,7 @@ from fewframes.config.batch import AgentSizes
 from fewframes.config.errors import InputError
 from fewframes.config.imports import launchpad_installed
 from fewframes.config.runtimes import RUNTIME_TRAITS
-from fewframes.config.warnings import setting_warnings
+from fewframes.config.warnings import setting_warnings, warning_line
 from fewframes.config.wording import listed
 from fewframes.dashboard.verdicts import NOT_FIXED_BEFOREHAND
 from fewframes.environments import check_environment
@@ -37,6 +37,7 @@ from fewframes.study.file import Study, at, folder_of_study
 from fewframes.study.process import changed_plugin
 from fewframes.study.questions import check_evaluations
 from fewframes.study.series import Series, with_agent_sizes
+from fewframes.study.source import is_the_demonstration
 from fewframes.study.stages import analysis_to_store, stage_grids
 from fewframes.study.stored_plugins import keep_plugins
 from fewframes.study.stored_series import (
@@ -156,9 +157,18 @@ class Plan:
         lines: list[str] = []
         for name, game in dict.fromkeys((key.series, key.game) for key in self.unfinished):
             lines += check_environment(self.study.series[name].by_game[game].settings)
-        for series in self.unfinished_series():
-            lines += [f"Warning: {warning}" for warning in setting_warnings(series.settings, self.study.catalog)]
+        # `quick` is too short on purpose. Other settings would keep the folders that have begun from resuming.
+        if not is_the_demonstration(self.study.text):
+            lines += [warning_line(warning, names) for warning, names in self.series_by_warning().items()]
         return list(dict.fromkeys(lines))
+
+    def series_by_warning(self) -> dict[str, list[str]]:
+        """Each warning about settings, with the unfinished series that it is true of."""
+        names = defaultdict(list)
+        for series in self.unfinished_series():
+            for warning in setting_warnings(series.settings, self.study.catalog):
+                names[warning].append(series.name)
+        return names
 
     def with_plugins_tried(self) -> "Plan":
         """Refuses a mistake in a plugin's functions. The result's footprints count what those functions store."""

@@ -12,7 +12,7 @@ from typing import NoReturn
 from filelock import BaseFileLock, FileLock, Timeout
 
 from fewframes.config.errors import InputError, RunFailedError
-from fewframes.config.wording import format_duration
+from fewframes.config.wording import format_duration, format_score
 from fewframes.host.polling import poll_intervals
 from fewframes.host.signals import SAME_KEYPRESS_SECONDS, signals_to_handle
 from fewframes.host.stack_forms import StackForm
@@ -167,7 +167,8 @@ class Runner:
         self._stack_sizes.note_start(claims)
         folder = self._folder
         assignments = [Assignment(all_series[key.series], key, folder.run(key), folder.log_path(key)) for key in claims]
-        verbs = ["resumed" if folder.run(key).config_path.exists() else "started" for key in claims]
+        begun = {key: read_run(folder.run(key)) for key in claims if folder.run(key).config_path.exists()}
+        from_zero = {key for key, record in begun.items() if record.has_saved_nothing}
         try:
             runs = start_runs(assignments, self._free_slots[0], self._packing.frames_on_device, stacked, form)
         except OSError as error:
@@ -176,9 +177,12 @@ class Runner:
                 claim.release()
             return
         self._busy_slots[runs[0].process] = self._free_slots.popleft()
-        for run, verb in zip(runs, verbs, strict=True):
+        for run in runs:
             self._active[run] = claims[run.key]
-            self._report(verb, run.key, f"in a stack of {len(runs)}" if stacked else "")
+            details = [f"in a stack of {len(runs)}"] if stacked else []
+            if run.key in from_zero:
+                details.append("from step 0, since it had no checkpoint")
+            self._report("resumed" if run.key in begun else "started", run.key, ", ".join(details))
 
     def _form_of(self, key: RunKey) -> StackForm:
         return form_of_run(self._folder.run(key), self._plan.study.series[key.series].settings, self._packing)
@@ -232,7 +236,7 @@ class Runner:
             duration = format_duration(time.monotonic() - ended.started_seconds)
             try:
                 self._plan.check_finished_run(key, record.config)  # Its folder may have been exchanged.
-                self._finish(key, f"score {record.final.mean_return:,.1f}, in {duration}")
+                self._finish(key, f"score {format_score(record.final.mean_return)}, in {duration}")
             except InputError as error:
                 self._fail(key, str(error))
         elif self._plan.has_diverged(key, record):

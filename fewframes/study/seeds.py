@@ -77,10 +77,10 @@ def train_seeds(spec: RunSpec, seeds: str, jobs: int | None, wandb: str | None) 
             headline += f" {summary.describe_packing(machine, packing)}"
         notes = [*describe_kept_values(first), *runs[0].notices, *first.warnings, *runs[0].source_changes]
         notes += check_environment(first.settings) if left else []
+        if is_by_seed:
+            notes.append("Each seed starts from the source run that has the same seed. For example:")
         if policy:
             notes += describe_start(policy.source, first.settings)
-        if is_by_seed:
-            notes.append("Each seed starts from the source of its own seed.")
         say("\n".join([headline, *notes]))
         with tracker.following([run.folder for run in runs], say):
             if left:

@@ -1,6 +1,8 @@
 """Finding a study file, the user's or a shipped one, and reading it as editors save it."""
 
 import re
+import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +35,37 @@ def locate(file_or_name: str) -> Path:
             return path.absolute()
     except OSError as error:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
-    if file_or_name.lower() in shipped:
-        return shipped[file_or_name.lower()]
+    if own := shipped.get(file_or_name.lower()):
+        _refuse_edited_copy(file_or_name, own)
+        return own
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a study file, or a shipped study: {', '.join(shipped)}.")
     if path.suffix or len(path.parts) > 1:
         raise InputError(f"There is no study file {path}. The shipped studies are run by name: {', '.join(shipped)}.")
     raise unknown("study", file_or_name, shipped)
+
+
+def _refuse_edited_copy(name: str, shipped: Path) -> None:
+    """Either guess could train the wrong study for days, and both would use the same folder."""
+    for local in (Path(f"{name}.toml"), Path(shipped.name)):
+        if local.is_file() and not _has_text(local, read_text(shipped)):
+            raise InputError(
+                f"{name} is a shipped study, and {local} in this folder differs from it. Say which one you mean.\n"
+                f"  For your file, give:         {local}\n"
+                f"  For the shipped study, give: {shlex.quote(str(shipped))}"
+            )
+
+
+def _has_text(path: Path, text: str) -> bool:
+    with suppress(InputError):
+        return read_text(path).splitlines() == text.splitlines()
+    return False
+
+
+def is_the_demonstration(text: str) -> bool:
+    """Whether a study file is the shipped `quick`, or an unedited copy of it."""
+    path = shipped_studies().get("quick")
+    return path is not None and _has_text(path, text)
 
 
 def read_text(path: Path) -> str:

@@ -21,7 +21,8 @@ def analysis_to_store(study: Study, folder: StudyFolder, stored: StoredAnalysis 
             if other_name != study.name and _asks_again(study, study.analysis, other):
                 if other.plan != study.analysis:
                     what = f"The study {quoted(other_name)} has fixed another [analysis] for these runs"
-                    raise _refusal(study, folder, other_name, what, _edits(other.plan, study.analysis))
+                    edits = _edits(other.plan, study.analysis)
+                    raise _refusal(study, folder, other_name, what, edits, to_undo="Use that study's [analysis]")
                 if stored is None:
                     name, stored = other_name, other
     if stored and stored.looks and study.analysis != stored.plan:
@@ -67,9 +68,11 @@ def _edits(stored: AnalysisPlan, asked: AnalysisPlan) -> list[str]:
     return [f"  {key}: {then[key]} then, {now[key]} now" for key in stored.differences(asked)]
 
 
-def _refusal(study: Study, folder: StudyFolder, stored_name: str, what: str, edits: list[str]) -> InputError:
+def _refusal(
+    study: Study, folder: StudyFolder, stored_name: str, what: str, edits: list[str], to_undo: str = "Put it back"
+) -> InputError:
     remedy = (
-        "The error rate holds only for questions that were fixed beforehand. Put it back, or give another --out. "
+        f"The error rate holds only for questions that were fixed beforehand. {to_undo}, or give another --out. "
         "The options of `fewframes report` ask other questions of the same runs. To go on here with the new ones, "
         f"which reports will mark as chosen after the results, delete {analysis_path(folder, stored_name)}"
     )

@@ -22,11 +22,6 @@ SAME_SETTINGS = (
     "or give the series another name: a [variants.NAME] table in place of its present entry."
 )
 
-_FOR_EDITED_CODE = (
-    "To run the edited code, leave --stored-plugins out and give another --out. To keep both versions in this folder, "
-    "write a second study file that has only a [variants.NAME] table for the new one, and run it with this --out."
-)
-
 Kept = dict[str, tuple[Any, Any]]  # By setting, the stored value and the one that the study file would give.
 
 
@@ -121,14 +116,15 @@ def _kept_on_resuming(stored: RunConfig, asked: RunConfig, series: Series) -> Ke
 
 
 def refusal_in_a_study(error: OtherRunError) -> InputError:
-    remedies = ["To go on with the stored runs, put those values back."]
+    remedies = ["To go on with the stored runs, put those values back.", SAME_SETTINGS]
     if error.plugin_copies:
         copies = " and ".join(str(path.absolute()) for path in error.plugin_copies)
-        remedies.append(
-            "Or add --stored-plugins, which finishes the study with the plugin that it began with. That runs the "
-            f"folder's copy, so use it only if you trust the folder: {copies}\n"
-            "If this study file has since run another version, that option gives the later one. Name the copy in the "
-            "file's `plugins` instead."
-        )
-    for_new_runs = _FOR_EDITED_CODE if error.plugin_copies else SAME_SETTINGS
-    return InputError("\n".join([error.differences, *remedies, for_new_runs]))
+        remedies = [
+            "To go on with the old code, undo your edit, or add --stored-plugins.",
+            f"  That option runs the folder's copy of the plugin, so use it only if you trust the folder: {copies}",
+            "  If you get this message with that option too, put the copy's path in the study file's `plugins`.",
+            "To run the edited code, give another --out, without --stored-plugins.",
+            "To keep both versions in this folder, write a second study file that has only a [variants.NAME] table "
+            "for the new one. Run it with this --out.",
+        ]
+    return InputError("\n".join([error.differences, *remedies]))

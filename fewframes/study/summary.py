@@ -34,10 +34,14 @@ _USUAL_ACCELERATOR_FLOPS = 1e13  # In a second. It is only an example, and is na
 
 def headline(plan: Plan) -> str:
     grid, shard = plan.grid, plan.shard
-    noun = "series" if any("@" in name or "+" in name for name in grid.steps_by_series) else "algorithm"
+    are_algorithms = all(name == series.settings.algorithm for name, series in plan.study.series.items())
+    noun = "algorithm" if are_algorithms else "series"
+    seeds_by_series: Counter[tuple[str, ...]] = Counter()
+    for block in grid.all_blocks():  # Each stage of `looks` is a block, often of the same series.
+        seeds_by_series[tuple(block.series)] += len(block.seeds)
     product = " + ".join(
-        f"{counted(len(block.series), noun)} x {counted(len(grid.games), 'game')} x {counted(len(block.seeds), 'seed')}"
-        for block in grid.all_blocks()
+        f"{counted(len(names), noun)} x {counted(len(grid.games), 'game')} x {counted(seeds, 'seed')}"
+        for names, seeds in seeds_by_series.items()
     )
     stage = f"{stage_sentence(plan.analysis)} " if plan.analysis and plan.analysis.plan.looks else ""
     share = f"Shard {shard.number}/{shard.total} has {counted(len(plan.keys), 'run')}: " if shard.total > 1 else ""
@@ -55,9 +59,11 @@ def budget_lines(plan: Plan) -> list[str]:
             on_the_way[listed(f"{steps:,}" for steps in budgets)].append(name)
         if series.why_trained_apart:
             apart[series.why_trained_apart].append(name)
+    in_reports = f"Each budget is a series in reports, so they will have {len(plan.study.listed_series):,}."
     return [
         *(f"Scored on the way at {steps} steps: {listed(names)}." for steps, names in on_the_way.items()),
         *(f"Separate runs for {listed(names)}: {why}." for why, names in apart.items()),
+        *([in_reports] if on_the_way else []),
     ]
 
 
@@ -110,7 +116,7 @@ def form_lines(plan: Plan, packing: Packing) -> list[str]:
 def _hours(seconds: float) -> str:
     if seconds >= 360:
         return f"{seconds / 3600:,.{0 if seconds >= 360_000 else 1}f} hours"
-    return f"{seconds / 3600:.2f} hours ({format_duration(seconds)})"
+    return format_duration(seconds)
 
 
 def stage_seconds(plan: Plan, speeds: dict[str, Speed], packing: Packing) -> list[float]:
@@ -172,7 +178,7 @@ def hours_table(plan: Plan, speeds: dict[str, Speed], packing: Packing) -> str:
         rates = (format_rate(speed.training_steps_per_second), f"{speed.playing_steps_per_second:,.0f}")
         rows.append([series.name, *rates, format_duration(speed.run_seconds(series.settings))])
     total = _total_hours(plan, speeds, packing)
-    return f"{_columns(rows, '<>>>')}\nTime: about {total}, at {packing.runs_at_a_time:,} at a time."
+    return f"{_columns(rows, '<>>>')}\nTime: about {total}, with {counted(packing.runs_at_a_time, 'run')} at a time."
 
 
 def _columns(rows: list[list[str]], aligns: str) -> str:
@@ -221,7 +227,7 @@ def need_lines(plan: Plan, machine: Machine, packing: Packing, disk_bytes: int, 
     return lines
 
 
-def closing(plan: Plan, outcome: StudyOutcome, now: Plan) -> str:
+def closing(plan: Plan, outcome: StudyOutcome, now: Plan, *, is_dry_run: bool = False) -> str:
     """`now` is the plan after the runs, and after any look that they made possible."""
     lines = [f"{outcome.finished:,} of {counted(len(plan.keys), 'run')} finished."]
     if outcome.failures:
@@ -234,7 +240,9 @@ def closing(plan: Plan, outcome: StudyOutcome, now: Plan) -> str:
     analysis = now.analysis
     if analysis and analysis.is_concluded:
         lines.append(look_lines(analysis))
-    if outcome.finished + diverged < len(plan.keys) or now.is_look_due:
+    if is_dry_run and now.is_look_due:
+        lines.append("Their verdicts are not worked out yet. To get them, run the study itself, and not a dry run.")
+    elif outcome.finished + diverged < len(plan.keys) or now.is_look_due:
         lines.append("Run the same command again to go on.")
     elif analysis and analysis.plan.looks and not analysis.is_concluded:
         lines.append(

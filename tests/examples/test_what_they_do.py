@@ -136,7 +136,7 @@ def unrolled(params, observations, memory):
 
 
 def test_the_recurrent_agent_starts_from_the_stored_memory_and_learns_only_after_the_burn_in():
-    _, settings = example("recurrent", memory_units=4, burn_in_steps=1, unroll_steps=2, discount=0.5)
+    _, settings = example("recurrent", memory_units=4, burn_in_steps=1, trace_steps=2, discount=0.5)
     agent = make_agent(settings, MASKED, catalog())
     state, batch = jax.jit(agent.init)(KEY), batch_for(agent, MASKED)
     state["target"] = jax.tree.map(lambda leaf: -np.asarray(leaf), state["params"])

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from fewframes.config.errors import InputError
@@ -261,3 +263,15 @@ def test_the_minatar_study_does_its_small_budget_first_and_one_seed_at_a_time():
     ]
     quick = load_study("minatar-quick")
     assert list(quick.series) == ["dueling", "c51"]  # Each is trained once, for both budgets.
+
+
+def test_a_shipped_name_is_refused_beside_an_edited_copy_and_each_can_be_asked_for(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shipped, copy = shipped_studies()["quick"], copy_study(load_study("quick"), tmp_path)
+    assert load_study("quick").path == shipped
+    copy.write_text(copy.read_text().replace("seeds = [0, 1]", "seeds = [7]"))
+    for name in ("quick", "Quick"):
+        with pytest.raises(InputError, match="Say which") as refusal:
+            load_study(name)
+    ways_on = [shlex.split(line.partition("give:")[2])[0] for line in str(refusal.value).splitlines()[1:]]
+    assert [load_study(way).grid.seeds for way in ways_on] == [[7], [0, 1]]

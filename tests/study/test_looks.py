@@ -237,3 +237,26 @@ def test_a_run_that_a_kill_left_over_gets_no_more_cores_than_the_others_had(tmp_
     for left, widths in ((plan.keys, [2, 2, 2]), (plan.keys[:1], [2])):
         packing = with_steady_cores(pack(machine, series, left, 3, None), machine, series, len(plan.keys), 3)
         assert [len(slot.core_ids) for slot in packing.slots] == widths
+
+
+def test_a_look_that_later_runs_have_outdated_is_not_shown(tmp_path):
+    plan = begun(tmp_path, 'compare = [["dueling", "c51"]]\nlooks = [3, 5]')
+    finish(finish(plan))
+    (plan.folder.analyses / "study.json").unlink()
+    dry_run = cli_here("study", plan.study.path, "--out", plan.folder.path, "--dry-run").stdout
+    assert "not a dry run" in dry_run and "same command" not in dry_run
+    said = []
+    assert take_due_looks(plan.again(), said.append).analysis.is_concluded and said == []
+
+
+def test_the_headline_joins_the_stages_of_the_same_series(tmp_path):
+    plan = finish(begun(tmp_path, 'compare = [["dueling", "c51"], ["dueling", "dqn"]]\nlooks = [3, 5, 8]'))
+    joined = "3 algorithms x 2 games x 3 seeds + 2 algorithms x 2 games x 5 seeds = 38 runs"
+    assert joined in summary.headline(finish(plan))
+
+
+def test_a_second_study_is_not_told_to_put_anything_back(tmp_path):
+    plan = begun(tmp_path)
+    (second := tmp_path / "second.toml").write_text(plan.study.text + "margin = 0.5")
+    with pytest.raises(InputError, match="Use that study's"):
+        make_plan(load_study(str(second), plan.folder.path), plan.folder.path, Shard())

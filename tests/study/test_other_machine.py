@@ -155,3 +155,8 @@ def test_a_file_that_powershell_saved_opens_and_its_names_stay_text(tmp_path):
 def test_a_planned_spec_is_the_one_that_the_rom_gives():
     for settings in [*(resolve("dqn", game) for game in ACTIONS), resolve("dqn", "pong", full_action_space=True)]:
         assert planned_spec(settings) == exact_spec(settings)
+
+
+def test_a_size_of_stack_that_was_not_timed_is_explained(tmp_path):
+    done = cli_here("study", write_study(tmp_path, seeds=range(9)), "--machine", FILE, "--stack", 32, cwd=tmp_path)
+    assert "This plan has stacks of 9 runs" in done.stdout and "with 9 runs at a time" in done.stdout

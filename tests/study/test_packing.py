@@ -164,7 +164,11 @@ def test_a_run_that_finds_no_memory_by_itself_has_failed():
 @pytest.mark.slow
 def test_a_dry_run_shows_the_choice_with_hours_and_memory_and_a_refusal_writes_nothing(tmp_path):
     shown = cli_here("study", "quick", "--stack", 4, "--dry-run", cwd=tmp_path).stdout
-    assert "in 1 stack of 4" in shown and "Memory: up to" in shown and re.search(r"Time: roughly [0-9.]+ hours", shown)
+    assert (
+        "in 1 stack of 4" in shown
+        and "Memory: up to" in shown
+        and re.search(r"Time: roughly ([0-9.]+ hours|\d+m\d\ds|\d+s),", shown)
+    )
     refused = cli_here("study", "200m", "--stack", 256, cwd=tmp_path)
     assert refused.returncode == 2 and "The most that fits is --stack" in refused.stderr
     assert not list(tmp_path.iterdir())

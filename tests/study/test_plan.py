@@ -4,12 +4,13 @@ from pathlib import Path
 import pytest
 
 from fewframes.config.errors import InputError
+from fewframes.study import summary
 from fewframes.study.file import load_study
 from fewframes.study.packing import Packing
 from fewframes.study.plan import Shard, make_plan
 from fewframes.study.timing import Speed, study_seconds
 from tests.study.support import files_of, make_run, write_study
-from tests.support import cli_here
+from tests.support import ROOT, cli_here
 
 
 def plan_of(folder, *arguments, **options):
@@ -98,3 +99,30 @@ def test_the_hours_follow_from_the_speeds(tmp_path):
     assert study_seconds(plan, speeds, Packing([None] * 2)) == pytest.approx((3 * one_run - 50_000 / 10) / 2)
     assert study_seconds(plan, speeds, Packing([None] * 3)) == pytest.approx(one_run)
     assert study_seconds(plan, speeds, Packing([None], stack_size=3)) == pytest.approx(one_run)
+
+
+def warnings_of(plan):
+    return [line for line in plan.check_environments() if line.startswith("Warning")]
+
+
+def test_a_warning_names_its_series_and_a_value_that_ends_it(tmp_path):
+    rest = 'steps = 2500\n[variants.fits]\nalgorithm = "dqn"\nset = { epsilon_decay_steps = 900 }'
+    [warning] = warnings_of(plan_of(tmp_path, ["dqn", "c51"], ["catch"], rest=rest))
+    assert warning.startswith("Warning: for dqn and c51, the run ends at epsilon") and "to 900 or less" in warning
+
+
+def test_quick_warns_about_its_settings_only_once_it_is_edited(tmp_path):
+    quick = load_study("quick")
+    assert warnings_of(make_plan(quick, tmp_path / "out", Shard())) == []
+    (edited := tmp_path / "quick.toml").write_text(quick.text.replace("seeds = [0, 1]", "seeds = [0]"))
+    assert len(warnings_of(make_plan(load_study(str(edited)), tmp_path / "out", Shard()))) == 2
+
+
+def test_a_plan_counts_variants_and_budgets_as_series(tmp_path):
+    with_variant = plan_of(tmp_path, rest='[variants.v]\nalgorithm = "dqn"')
+    assert "2 series x 1 game x 1 seed = 2 runs" in summary.headline(with_variant)
+    assert summary.budget_lines(plan_of(tmp_path, rest="steps = [5000, 9000]"))[-1].endswith("they will have 2.")
+
+
+def test_the_memory_example_has_no_warning(tmp_path):
+    assert warnings_of(make_plan(load_study(str(ROOT / "examples/memory-chain.toml")), tmp_path, Shard())) == []

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from fewframes.runs.folder import RunFolder
-from tests.study.support import TINY, files_of, started, status_of, write_study
+from tests.study.support import TINY, files_of, make_run, started, status_of, write_study
 from tests.support import alive, cli, cli_here, wait_for
 
 SHORT, LONGER = f"steps = 200\n{TINY}", f"steps = 600\n{TINY}"
@@ -176,3 +176,11 @@ def test_measuring_gives_hours_and_leaves_nothing(tmp_path):
     hours = float(re.search(r"about ([0-9,.]+) hours", done.stdout)[1].replace(",", ""))
     assert hours == pytest.approx(1e6 / rate / 3600, abs=0.1, rel=0.05)
     assert sorted(tmp_path.rglob("*")) == [scratch, file]
+
+
+@pytest.mark.slow
+def test_a_run_without_a_checkpoint_is_said_to_resume_from_step_0_and_a_warning_comes_once(tmp_path):
+    make_run(tmp_path / "out", game="catch", state="stopped", steps=0)
+    done = cli("study", write_study(tmp_path, games=["catch"], rest=SHORT), "--out", tmp_path / "out")
+    assert "resumed  dqn/catch/seed-0: from step 0, since it had no checkpoint" in done.stdout, done.stdout
+    assert (done.returncode, done.stdout.count("ends at epsilon")) == (0, 1)
