@@ -7,6 +7,7 @@ import typer
 
 from fewframes.cli import completion
 from fewframes.cli.options import DEVICES
+from fewframes.doctor.check_names import SKIPPABLE
 
 _MOST_MINUTES = 1_440
 
@@ -17,7 +18,9 @@ def command(
         typer.Option(metavar="|".join(DEVICES), help="The device to check.", autocompletion=completion.among(DEVICES)),
     ] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
-    skip: Annotated[list[str] | None, typer.Option(metavar="CHECK", help="Leave a check out. Repeatable.")] = None,
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="CHECK", help=f"Leave a check out: {', '.join(SKIPPABLE)}. Repeatable.")
+    ] = None,
     study: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Check only what this study needs.", autocompletion=completion.studies),

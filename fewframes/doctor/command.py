@@ -10,8 +10,9 @@ from typing import IO
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError, unknown
 from fewframes.config.names import printable_lines
-from fewframes.config.wording import counted
-from fewframes.doctor.examination import SKIPPABLE, examine, is_fault
+from fewframes.config.wording import counted, listed
+from fewframes.doctor.check_names import SKIPPABLE
+from fewframes.doctor.examination import examine, is_fault
 from fewframes.doctor.time_limit import last_resort
 from fewframes.host.branches import Branch, forced_frames_on_device
 from fewframes.host.devices import parse_device
@@ -112,16 +113,24 @@ def describe_check(check: Check) -> str:
 
 def conclusion(findings: Findings, path: Path | None) -> str:
     failed = [check.name for check in findings.checks if check.status == "failed"]
-    lines = [f"{counted(len(failed), 'check')} failed: {', '.join(failed)}." if failed else "No check failed."]
-    if unfinished := [check.name for check in findings.checks if check.status == "unfinished"]:
-        lines.append(f"{counted(len(unfinished), 'check')} did not end in time: {', '.join(unfinished)}.")
+    lines = [f"{counted(len(failed), 'check')} failed: {', '.join(failed)}."] if failed else []
+    unfinished = [check for check in findings.checks if check.status == "unfinished"]
+    if needed := [check.name for check in unfinished if is_fault(check)]:
+        lines.append(
+            f"{counted(len(needed), 'check')} did not end in time, so this machine has not passed: "
+            f"{', '.join(needed)}. Give more --minutes."
+        )
+    lines = lines or ["No check failed."]
+    if optional := [check.name for check in unfinished if not is_fault(check)]:
+        lines.append(f"Time ran out for {listed(optional)}. That is no fault: it only leaves the hours less exact.")
     if findings.limit:
         lines.append(f"The limit here is {_ADVICE[findings.limit]}.")
     if (usual := findings.usual_stack) and (hours := findings.table1_hours) is not None:
         best = max(findings.stacks, key=lambda stack: stack.steps_per_second)
         if best.steps_per_second > _WORTH_MENTIONING * usual.steps_per_second:
             lines.append(f"--stack {best.size} trained faster than the default, which is {usual.size} here.")
-        lines.append(f"`fewframes study table1` would take about {hours:,.1f} hours. {in_nights(hours)}")
+        rough_hours = float(f"{hours:.2g}")
+        lines.append(f"`fewframes study table1` would take about {rough_hours:,g} hours. {in_nights(hours)}")
     if path:
         lines.append(f"The findings are in {path}")
     if path and findings.hardware:

@@ -17,6 +17,7 @@ from fewframes.config.imports import launchpad_installed
 from fewframes.config.runtimes import RUNTIME_TRAITS
 from fewframes.config.settings import Device
 from fewframes.doctor.arithmetic import Arithmetic
+from fewframes.doctor.check_names import WEIGHTS
 from fewframes.doctor.errors import CheckFailedError, CheckSkippedError, OutOfTimeError
 from fewframes.doctor.network import check_launchpad
 from fewframes.doctor.speed import Timings
@@ -32,21 +33,6 @@ from fewframes.host.stack_forms import asked_form
 from fewframes.study.file import Study
 from fewframes.study.other_machine import describe_hardware
 
-# In order, each with its usual time on a GPU in relation to the others'.
-_WEIGHTS = {
-    "device": 1,
-    "emulators": 1,
-    "forms": 6,
-    "updates": 10,
-    "stacks": 6,
-    "single": 2,
-    "feeding": 2,
-    "launchpad": 2,
-    "mixed-stack": 6,
-    "repeatability": 4,
-    "more-stacks": 1,
-}
-SKIPPABLE = tuple(_WEIGHTS)[1:]
 _AS_TIME_ALLOWS = ("mixed-stack", "more-stacks")  # They only make the hours more exact.
 _LEAST_SECONDS = 3.0  # No check could end in less.
 
@@ -66,8 +52,8 @@ def not_needed_by(study: Study) -> dict[str, str]:
 
 def allowance(name: str, to_do: Collection[str], seconds_left: float) -> float:
     """Up to twice its share, so that a slow check can end, and one that hangs leaves time for those behind it."""
-    later = sum(_WEIGHTS[other] for other in to_do if other != name)
-    return seconds_left * _WEIGHTS[name] / (_WEIGHTS[name] + later / 2)
+    later = sum(WEIGHTS[other] for other in to_do if other != name)
+    return seconds_left * WEIGHTS[name] / (WEIGHTS[name] + later / 2)
 
 
 def examine(
@@ -90,8 +76,8 @@ def examine(
         unknown = Machine(core_ids=(), cores=findings.cores, memory_bytes=0)
         visit = Visit(unknown, findings, partial(on_finding, findings), Path(scratch), seconds, study, is_brief)
         checks = _checks(visit)
-        for place, name in enumerate(_WEIGHTS):
-            to_do = [other for other in list(_WEIGHTS)[place:] if other not in reasons_to_skip]
+        for place, name in enumerate(WEIGHTS):
+            to_do = [other for other in list(WEIGHTS)[place:] if other not in reasons_to_skip]
             if name in reasons_to_skip:
                 check = Check(name=name, status="skipped", detail=reasons_to_skip[name])
             elif (seconds_left := deadline - time.monotonic()) < _LEAST_SECONDS:

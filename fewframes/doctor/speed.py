@@ -92,7 +92,9 @@ class Timings:
     def check_mixed_stack(self) -> str:
         """Games with other numbers of actions need a program each, which takes long to compile."""
         study, usual = self._visit.study, self._visit.packing()
-        if not (usual.stacked and self._findings.usual_stack):
+        if not usual.stacked:
+            raise CheckSkippedError("A study does not stack its runs on this machine by default.")
+        if not self._findings.usual_stack:
             raise CheckSkippedError("It builds on a stack that `stacks` has timed.")
         probes = typical_probes(list(study.series.values()), study.grid.run_keys(), GAME, usual)
         probe = probes[AGENT_BY_HEAD["scalar"]]

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 
+from fewframes.doctor.check_names import SKIPPABLE
 from fewframes.doctor.command import conclusion, describe_check
-from fewframes.doctor.examination import SKIPPABLE, allowance, examine, not_needed_by
+from fewframes.doctor.examination import allowance, examine, not_needed_by
 from fewframes.doctor.speed import Timings, find_limit
-from fewframes.host.findings import read_findings
+from fewframes.host.findings import Check, read_findings
 from fewframes.study.file import load_study
 from tests.study.support import write_study
-from tests.support import cli, cli_here
+from tests.support import ROOT, cli, cli_here
 
 # The kernel's answer in a container.
 REFUSED_NAMESPACE = """
@@ -181,3 +182,23 @@ def test_this_machine_passes_and_gets_its_limit_and_hours(tmp_path, unoptimized)
     assert json.loads(file.read_text()) == findings
     planned = re.search(r"about ([0-9,.]+) hours", cli_here("study", "table1", "--machine", file, cwd=tmp_path).stdout)
     assert float(planned[1].replace(",", "")) == pytest.approx(findings["table1_hours"], abs=0.6)
+
+
+def test_the_conclusion_tells_a_fault_from_an_optional_timing():
+    findings = read_findings(ROOT / "tests/fixtures/doctor/format-1.json")
+    findings.table1_hours, findings.checks = 4089.3, [Check(name="more-stacks", status="unfinished", detail="")]
+    said = conclusion(findings, None)
+    assert said.startswith("No check failed.\nTime ran out for more-stacks.") and "about 4,100 hours" in said
+    findings.checks.append(Check(name="updates", status="unfinished", detail=""))
+    assert conclusion(findings, None).startswith(
+        "1 check did not end in time, so this machine has not passed: updates."
+    )
+
+
+def test_a_cpu_skips_the_mixed_stack_because_it_does_not_stack():
+    [check] = [check for check in examine_only("mixed-stack").checks if check.name == "mixed-stack"]
+    assert check.status == "skipped" and "does not stack" in check.detail
+
+
+def test_the_help_lists_the_checks_that_can_be_skipped():
+    assert ",".join(SKIPPABLE) in "".join(cli_here("doctor", "--help").stdout.split())
