@@ -54,7 +54,10 @@ def _check_phases(agent: Agent, settings: Settings) -> None:
         if phase.name not in (names := [USUAL_PHASE, *agent.phases]):
             raise unknown("phase", phase.name, names)
         if phase.newest_steps and not agent.weighting(settings).is_uniform:
-            raise InputError(f"The phase {phase.name} draws evenly from the newest steps, so it can have no half-life.")
+            raise InputError(
+                f"The phase `{phase.name}` draws uniformly from the newest steps, so the algorithm cannot have "
+                "`new_priority` or `recency_half_life_steps`."
+            )
 
 
 def _check_half_life(half_life_steps: float, settings: Settings) -> None:

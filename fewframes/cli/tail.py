@@ -8,7 +8,9 @@ import typer
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder or a study folder.")],
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run folder, a study folder, or the --out of `train --seeds`.")
+    ],
     once: Annotated[bool, typer.Option("--once", help="Print the current state once, and exit.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the current state as JSON, and exit.")] = False,
     pool_releases: Annotated[

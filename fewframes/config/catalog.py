@@ -274,7 +274,8 @@ class Catalog:
             raise InputError(f"Cannot import {module!r}: {import_failure(error)}") from error
         except Exception as error:
             raise InputError(
-                f"Cannot import {module!r}: {import_failure(error)}. Install that package, or {NAME_A_PLUGIN}."
+                f"Cannot import {module!r}: {import_failure(error)}. Install that package, or {NAME_A_PLUGIN}. "
+                "If the package is in the working folder, put PYTHONPATH=. before the command."
             ) from error
         if env_id in MINATAR_IDS:
             return env_id

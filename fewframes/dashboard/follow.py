@@ -14,6 +14,7 @@ from fewframes.config.errors import InputError
 from fewframes.dashboard.keys import key_reader
 from fewframes.dashboard.run_screen import run_screen
 from fewframes.dashboard.run_view import RunView, RunWatcher
+from fewframes.dashboard.seeds_folder import SeedsFolder
 from fewframes.dashboard.study_screen import study_screen
 from fewframes.dashboard.study_view import StudyView, StudyWatcher
 from fewframes.runs.folder import RunFolder
@@ -39,7 +40,7 @@ def open_watcher(path: Path, pool_releases: bool = False) -> Watcher:
         inside = [str(child) for child in sorted(path.iterdir()) if child.is_dir() and _watcher(child, pool_releases)]
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    hint = f" These are: {', '.join(inside[:8])}." if inside else ""
+    hint = f" Give one of those inside it: {', '.join(inside[:8])}." if inside else ""
     raise InputError(f"{path} is neither a run folder nor a study folder.{hint}")
 
 
@@ -48,7 +49,10 @@ def _watcher(path: Path, pool_releases: bool) -> Watcher | None:
     if study.grids.is_dir() or any(any(study.started_keys(series)) for series in study.series_names()):
         return StudyWatcher(study, pool_releases)
     run = RunFolder(path)
-    return RunWatcher(run) if run.config_path.exists() else None
+    if run.config_path.exists():
+        return RunWatcher(run)
+    seeds = SeedsFolder(path)
+    return StudyWatcher(seeds, pool_releases) if seeds.series_names() else None
 
 
 def _options(console: Console) -> ConsoleOptions:

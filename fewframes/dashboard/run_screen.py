@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fewframes.config.names import printable, printable_lines
-from fewframes.config.wording import format_duration, format_rate
+from fewframes.config.wording import describe_normalized, format_duration, format_rate
 from fewframes.dashboard.curve import draw_curve
 from fewframes.dashboard.run_view import RunView
 from fewframes.dashboard.text import STYLES, progress_line
@@ -92,7 +92,7 @@ def _scores(run: RunView, options: ConsoleOptions) -> Iterator[Text]:
         yield Text("No evaluation yet.", "dim")
         return
     last = run.evaluations[-1]
-    context = "" if last.human_normalized is None else f", human-normalized {last.human_normalized:.3f}"
+    context = describe_normalized(last.human_normalized)
     if baselines := shipped_baselines(run.game):
         context = f" (random play {baselines.random:.1f}, best constant action {baselines.best_constant_action:.1f})"
     elif last.random_return is not None:

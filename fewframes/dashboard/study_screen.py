@@ -11,7 +11,7 @@ from rich.text import Text
 
 from fewframes.config.games import game_family
 from fewframes.config.names import printable
-from fewframes.config.wording import counted, format_duration, listed, short_number
+from fewframes.config.wording import counted, format_decimals, format_duration, listed, short_number
 from fewframes.dashboard.standings import Budget, Standing
 from fewframes.dashboard.study_view import Member, StudyView
 from fewframes.dashboard.text import HEADING, STYLES, progress_line
@@ -133,7 +133,7 @@ def _table(rows: list[Standing]) -> Table:
 
 
 def _figure(score: float | None, decimals: int) -> str:
-    return "" if score is None else f"{round(score, decimals) + 0:.{decimals}f}"  # Adding 0 drops the sign of -0.0.
+    return "" if score is None else format_decimals(score, decimals)
 
 
 def _troubles(study: StudyView) -> Iterator[Text]:

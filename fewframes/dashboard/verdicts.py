@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from fewframes.config.wording import counted, short_number, two_digits
+from fewframes.config.wording import counted, format_decimals, short_number, two_digits
 from fewframes.runs.stored_analysis import PairVerdict, StoredAnalysis
 
 MOST_PAIRS_SHOWN = 20
@@ -70,7 +70,7 @@ def _estimate(pair: PairVerdict) -> str:
     bounds = (
         "" if pair.low is None or pair.high is None else f" ({_bound(pair.low, False)} to {_bound(pair.high, True)})"
     )
-    return f"{pair.value:.2f}{bounds}"
+    return f"{format_decimals(pair.value, 2)}{bounds}"
 
 
 def _bound(bound: float, is_upper: bool) -> str:

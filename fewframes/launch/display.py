@@ -12,7 +12,7 @@ from rich.table import Column
 
 from fewframes.config.names import printable_lines
 from fewframes.config.settings import Settings
-from fewframes.config.wording import counted, format_duration, format_rate
+from fewframes.config.wording import counted, describe_normalized, format_duration, format_rate, format_score
 from fewframes.runs.status import Status
 
 _LINE_SECONDS = 30.0
@@ -20,11 +20,10 @@ _LINE_SECONDS = 30.0
 
 def describe_score(row: dict[str, Any]) -> str:
     episodes = counted(len(row["returns"]), "episode")
-    normalized = "" if row["human_normalized"] is None else f", human-normalized {row['human_normalized']:.3f}"
+    normalized = describe_normalized(row["human_normalized"])
     # An episode that is cut early can flatter: Pong's score only falls for an agent that has not learned.
     capped = f" ({row['capped_games']:,} cut by the time limit)" if row["capped_games"] else ""
-    mean = row["mean_return"]
-    return f"mean return {mean:{'.2g' if 0 < abs(mean) < 0.1 else ',.2f'}} over {episodes}{capped}{normalized}"
+    return f"mean return {format_score(row['mean_return'])} over {episodes}{capped}{normalized}"
 
 
 class Display:
@@ -68,7 +67,7 @@ class Display:
         self.say(line)
 
     def show_score(self, row: dict[str, Any], *, announce: bool) -> None:
-        self._score = f"score {row['mean_return']:,.1f}"
+        self._score = f"score {format_score(row['mean_return'])}"
         if announce and not row["final"]:
             self.say(f"Step {row['step']:,}: {describe_score(row)}")
 
@@ -79,26 +78,28 @@ class Display:
         self._changes_known = len(status.resumed_with_changes)
         if status.state != "running":
             return
-        done, total = status.steps, status.total_steps
-        if status.phase == "evaluating":
+        label: str = status.phase
+        done, total, unit = status.steps, status.total_steps, ""
+        if status.phase == "evaluating":  # It counts from 0 again, often to the same total as training.
+            label, unit = "final evaluation", " evaluation steps"
             done, total = status.final_eval_steps, self._settings.eval_steps
         rate = f"{format_rate(status.steps_per_second)} steps/s" if status.steps_per_second else ""
         updates = ""
         if status.phase == "training" and self._updates_if_rounds:
             updates = f"{status.updates:,}/{self._updates_if_rounds:,} updates"
         left = f"{format_duration(status.seconds_left)} left" if status.seconds_left else ""
-        detail = "  ".join(filter(None, [f"{done:,}/{total:,}", updates or rate, left, self._score]))
+        detail = "  ".join(filter(None, [f"{done:,}/{total:,}{unit}", updates or rate, left, self._score]))
         if updates:  # The steps stand still through a round, which may be most of the run.
             done, total = status.updates, self._updates_if_rounds
         if self._console.is_interactive or self._console.is_jupyter:
             with suppress(OSError, SystemExit):
                 self._bar.start()
                 self._bar.update(
-                    self._task, description=status.phase, completed=done, total=total, detail=detail, refresh=True
+                    self._task, description=label, completed=done, total=total, detail=detail, refresh=True
                 )
         elif status.phase != self._line_phase or time.monotonic() - self._line_seconds >= _LINE_SECONDS:
             self._line_seconds, self._line_phase = time.monotonic(), status.phase
-            self.say(f"{status.phase}  {detail}")
+            self.say(f"{label}  {detail}")
 
     def close(self) -> None:
         with suppress(OSError, SystemExit):

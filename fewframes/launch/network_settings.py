@@ -36,7 +36,12 @@ def describe_other_sizes(there: Mapping[str, Any], here: Mapping[str, Any]) -> s
     """The likely causes of a difference in shapes, as a sentence to follow another."""
     causes = [_OF_THE_GAME[name].format(there[name]) for name in _differing(tuple(_OF_THE_GAME), there, here)]
     causes += [f"{name}={setting_text(there[name])}" for name in _differing(_OF_SHAPES, there, here)]
-    return f" Unlike this run, that one has {listed(causes)}." if causes else ""
+    if not causes:
+        return ""
+    hint = ""
+    if _differing(("num_actions",), there, here):
+        hint = " Atari games have the same actions if both runs are trained with full_action_space=true."
+    return f" Unlike this run, that one has {listed(causes)}.{hint}"
 
 
 def check_same_meaning(path: str, there: Mapping[str, Any], here: Mapping[str, Any]) -> None:

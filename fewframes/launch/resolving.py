@@ -12,7 +12,7 @@ from fewframes.config.games import folder_name
 from fewframes.config.names import check_variant
 from fewframes.config.resolve import merge_choices, resolve
 from fewframes.config.settings import Settings
-from fewframes.config.warnings import setting_warnings
+from fewframes.config.warnings import setting_warnings, warning_line
 from fewframes.environments import check_settings_fit, implied_settings, usual_regime
 from fewframes.launch.continuing import resolve_continuation
 from fewframes.launch.initializing import folder_suffix, with_initial_policy
@@ -22,6 +22,7 @@ from fewframes.runs.folder import RunFolder
 from fewframes.runs.initial_policy import OF_THE_SOURCE
 from fewframes.runs.kept_values import OF_ONE_START, former_defaults, is_of_0_1, with_named_values
 from fewframes.runs.opening import holds_run
+from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.record import RunRecord, read_run
 
 _LEFT_TO_THE_MACHINE = ("runtime", "actors")
@@ -51,9 +52,9 @@ def _new_or_resumed(spec: RunSpec, algorithm: str, game: str) -> ResolvedRun:
     )
     if str(given.get("actors", 1)) != "1":
         given.setdefault("runtime", "launchpad")
-    algorithm = catalog.find(algorithm).name  # A misspelt algorithm is refused before the slower search for the game.
-    typed_game, game = game, catalog.find_game(game)
     folder = None if out is None else RunFolder(expand_home(out))
+    algorithm = _known_name(algorithm, catalog, folder)  # Before the slower search for the game.
+    typed_game, game = game, catalog.find_game(game)
     if regime is None:
         regime = (folder and _saved_regime(folder, algorithm, game)) or usual_regime(game, catalog, algorithm, given)
     require_name("regime", regime, "100k")
@@ -98,9 +99,21 @@ def _new_or_resumed(spec: RunSpec, algorithm: str, game: str) -> ResolvedRun:
     unnamed = settings.flat().keys() - {*given, *OF_ONE_START, *_LEFT_TO_THE_MACHINE}
     unnamed -= set(() if spec.init_from is None else OF_THE_SOURCE)
     kept = {key: values for key, values in settings.differences(new).items() if key in unnamed}
-    warnings = [f"Warning: {warning}" for warning in setting_warnings(settings, catalog)]
+    warnings = [warning_line(warning) for warning in setting_warnings(settings, catalog)]
     run = ResolvedRun(settings, folder, catalog.code_for(algorithm, game), variant, notices, warnings, kept=kept)
     return with_initial_policy(run, spec.init_from, catalog)
+
+
+def _known_name(algorithm: str, catalog: Catalog, folder: RunFolder | None) -> str:
+    require_name("algorithm", algorithm, "dqn")
+    try:
+        return catalog.find(algorithm).name
+    except InputError as error:
+        copies = ""
+        with suppress(InputError, OSError):  # A folder without a readable run has no copy to offer.
+            if folder and (stored := folder.run_config()).settings.algorithm == algorithm:
+                copies = describe_copies(folder, stored.plugins)
+        raise InputError(f"{error} If a plugin defines it, give --plugin FILE.{copies}") from None
 
 
 def _default_folder(names: Mapping[str, str], seed: object, suffix: str) -> RunFolder:

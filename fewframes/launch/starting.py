@@ -121,7 +121,10 @@ def started_run(
             "" if began_here else differences_from_first_start(config, settings, platform, run.code.plugins)
         )
         if machine_changes:
-            warnings.append(f"Warning: {machine_changes}. The run goes on, but its rounding may differ.")
+            warnings.append(
+                f"Warning: the machine or its software has changed since the run began: {machine_changes}. "
+                "The run goes on, but its rounding may differ."
+            )
         for line in (headline, *describe_kept_values(run), *run.notices, *start.notices, *environment_notes):
             display.say(line)
         warnings += [*advice, *_long_wait(settings, config.spec, platform, start)]
@@ -202,7 +205,8 @@ def _open(run: ResolvedRun, platform: str, start: Start, is_new: bool) -> tuple[
         if source and start.step is None:
             remove_partial_files(folder)
             step = copy_history(source, folder)
-            start = Start(step, [f"Continuing {source.path} from its checkpoint of step {step:,}."])
+            again = "That is just before its end, and the steps after it are played again."
+            start = Start(step, [f"Continuing {source.path} from its checkpoint of step {step:,}. {again}"])
         return start, rewind(folder, settings, start.step, start.updates_left)
     except OSError as error:
         full = " The disk is full." if not shutil.disk_usage(folder.path).free else ""

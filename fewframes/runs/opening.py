@@ -72,7 +72,7 @@ def check_same_release(folder: RunFolder, stored: RunConfig, installed: str) -> 
 
 def describe_differences(there: Mapping[str, Any], now: Mapping[str, Any], keys: Iterable[str]) -> list[str]:
     """A line for each of those settings, which differ."""
-    return [f"  {key}: {there.get(key)} there, {now.get(key)} now" for key in keys]
+    return [f"  {key}: {there.get(key, 'not set')} there, {now.get(key, 'not set')} now" for key in keys]
 
 
 def _refuse_differences(folder: RunFolder, stored: RunConfig, asked: RunConfig, keys: list[str]) -> None:

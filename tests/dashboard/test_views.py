@@ -160,3 +160,13 @@ def test_without_a_human_the_standings_are_on_the_reports_scale(tmp_path):
         "dqn": 0.25,
     }
     assert [run.human_normalized for run in view.runs] == [None, None]
+
+
+def test_a_folder_of_seeds_is_shown_as_a_study_that_grows(tmp_path):
+    seeds = make_run(tmp_path, score=1.0).path.parent
+    make_run(tmp_path, seed=1)
+    watcher = open_watcher(seeds)
+    make_run(tmp_path, seed=10, score=3.0)
+    view = watcher.look()
+    assert [(run.seed, run.mean_return) for run in view.runs] == [(0, 1.0), (1, None), (10, 3.0)]
+    assert ({run.series for run in view.runs}, view.games, view.is_finished) == ({"dqn"}, ["pong"], False)

@@ -122,10 +122,13 @@ def run_at_stage(study, stage, state="stopped"):
 
 
 def track(run, project="ideas"):
-    warnings = []
-    with tracker.Tracker(project).following([run], warnings.append):
+    """Returns the warnings. A new offline record must be announced, and nothing else may be."""
+    said, before = [], set(run.path.glob("wandb/offline-run-*"))
+    with tracker.Tracker(project).following([run], said.append):
         pass
-    return warnings
+    if set(run.path.glob("wandb/offline-run-*")) - before:
+        assert said.pop().endswith(f"wandb sync {run.path}/wandb/offline-run-*")
+    return said
 
 
 def sync(folders, cwd):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import signal
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +18,7 @@ from fewframes.runs.files import read_tail
 from fewframes.runs.folder import RunFolder
 
 LAST_UPLOAD_SECONDS = 60.0
+_OFFLINE_RECORDS = "wandb/offline-run-*"
 
 
 class Tracker:
@@ -36,6 +38,7 @@ class Tracker:
         if self._project is None or not folders:
             yield
             return
+        offline_before = _offline_records(folders)
         with TemporaryDirectory(prefix="fewframes-wandb-", ignore_cleanup_errors=True) as scratch:
             request, log_path = Path(scratch, "runs.json"), Path(scratch, "log")
             request.write_text(json.dumps([str(folder.path.absolute()) for folder in folders]), encoding="utf-8")
@@ -58,6 +61,17 @@ class Tracker:
                         f"Warning: Weights & Biases may lack some rows. {problem} No run was affected. The same "
                         "command sends what is left."
                     )
+                elif _offline_records(folders) - offline_before:
+                    say(_offline_notice(folders))
+
+
+def _offline_records(folders: Sequence[RunFolder]) -> set[Path]:
+    return {path for folder in folders for path in folder.path.glob(_OFFLINE_RECORDS)}
+
+
+def _offline_notice(folders: Sequence[RunFolder]) -> str:
+    run, each = (shlex.quote(str(folders[0].path)), "") if len(folders) == 1 else ("RUN", ", for each run folder")
+    return f"wandb is offline, so nothing was sent. To upload{each}: wandb sync {run}/{_OFFLINE_RECORDS}"
 
 
 def _end(process: subprocess.Popen[bytes], request: Path, log_path: Path) -> str | None:
