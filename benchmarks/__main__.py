@@ -46,7 +46,8 @@ PEERS = ("dopamine", "rejax", "lightzero")
 
 parser = argparse.ArgumentParser(
     prog="python -m benchmarks",
-    description="Prints medians and ratios within one run, and then each figure beside its target, worst gap first.",
+    description="Prints medians and ratios within one run. If any of the chosen benchmarks has a target, a last table "
+    "shows each such figure beside it, worst gap first.",
 )
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}; all by default")
 parser.add_argument("--device", default="auto", choices=["auto", "cpu", "gpu", "tpu"])

@@ -48,7 +48,7 @@ _LIMITS = {
         "Resets": limits.MAX_RESETS,
         "Rows of `train.jsonl`": limits.MAX_LOG_ROWS,
         "Rounds of updates": limits.MAX_ROUNDS,
-        "Half-lives of `recency_half_life_steps`": MAX_HALF_LIVES,
+        "`steps` divided by a plugin's `recency_half_life_steps`": MAX_HALF_LIVES,
         "Actors": limits.MAX_ACTORS,
         "Actions": MAX_ACTIONS,
         "Characters in a setting's value": limits.MAX_VALUE_LENGTH,

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fewframes.cli import completion
-from fewframes.cli.options import AlgorithmArgument, PluginOption, RegimeOption, SetOption
+from fewframes.cli.options import AlgorithmArgument, PluginOption, SetOption, regime_option
 
 # Some defaults follow the kind of game, so each regime is shown on a game of the kind that it is for.
 _USUAL_GAMES = {"minatar-20k": "MinAtar/Breakout-v0", "minatar-1m": "MinAtar/Breakout-v0", "control": "CartPole-v1"}
@@ -15,7 +15,7 @@ _USUAL_GAMES = {"minatar-20k": "MinAtar/Breakout-v0", "minatar-1m": "MinAtar/Bre
 
 def command(
     algorithm: AlgorithmArgument,
-    regime: RegimeOption = None,
+    regime: Annotated[str | None, regime_option("100k")] = None,
     assignments: SetOption = None,
     diff: Annotated[
         str | None,
@@ -28,7 +28,11 @@ def command(
     explain: Annotated[bool, typer.Option("--explain", help="Print a table with each setting's meaning.")] = False,
     plugins: PluginOption = None,
 ) -> None:
-    """Print the settings that an algorithm would train with, as JSON."""
+    """Print the settings that an algorithm would train with, as JSON.
+
+    A few settings depend on the game. They are shown for MinAtar/Breakout-v0 in the MinAtar regimes, for CartPole-v1
+    in `control` or with env_kwargs, and otherwise for Pong.
+    """
     from fewframes.config.catalog import Catalog
     from fewframes.config.env_kwargs import is_env_kwarg
     from fewframes.config.resolve import merge_choices, parse_assignments, resolve

@@ -13,14 +13,15 @@ def command(plugins: PluginOption = None) -> None:
     from fewframes.config.regimes import REGIME_SUMMARIES
 
     catalog = Catalog(plugins or ())
+    width = max(map(len, [*catalog.algorithms, *REGIME_SUMMARIES]))
     print("Algorithms")
     for name, algorithm in catalog.algorithms.items():
         regimes = catalog.regimes_of(name)
         only = f"; {', '.join(regimes)} only" if len(regimes) < len(REGIME_SUMMARIES) else ""
-        print(f"  {name:12} {printable(algorithm.summary)}{only}")
+        print(f"  {name:{width}} {printable(algorithm.summary)}{only}")
     print("\nRegimes")
     for name, summary in REGIME_SUMMARIES.items():
-        print(f"  {name:12} {summary}")
+        print(f"  {name:{width}} {summary}")
     groups = {
         "Games of atari-100k": ATARI_100K,
         "Other games of atari-57": [game for game in ATARI_57 if game not in ATARI_100K],

@@ -1,7 +1,7 @@
 """The arguments that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 
 DEVICES: tuple["Device", ...] = ("auto", "cpu", "gpu", "tpu")
 
+
+def regime_option(default: str) -> Any:
+    help_text = f"The preset that the settings start from.  [default: {default}]"
+    return typer.Option("--regime", metavar="NAME", help=help_text, autocompletion=completion.regimes)
+
+
 AlgorithmArgument = Annotated[
     str,
     typer.Argument(
@@ -21,15 +27,7 @@ AlgorithmArgument = Annotated[
     ),
 ]
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A finished run's folder.")]
-RegimeOption = Annotated[
-    str | None,
-    typer.Option(
-        "--regime",
-        metavar="NAME",
-        help="The preset that the settings start from.  [default: 100k; minatar-20k for MinAtar; control for vectors]",
-        autocompletion=completion.regimes,
-    ),
-]
+RegimeOption = Annotated[str | None, regime_option("100k; minatar-20k for MinAtar; control for vectors")]
 SetOption = Annotated[
     list[str] | None,
     typer.Option(

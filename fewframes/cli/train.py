@@ -44,8 +44,12 @@ def command(
             help="With --seeds: concurrent runs.  [default: what cores and memory allow]",
         ),
     ] = None,
-    steps: Annotated[int | None, typer.Option(help="The budget, in agent steps.  [default: the regime's]")] = None,
-    actors: Annotated[int | None, typer.Option(help="Actor processes under launchpad.  [default: 2]")] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="The budget, in agent steps.  [default: the regime's]")
+    ] = None,
+    actors: Annotated[
+        int | None, typer.Option(metavar="N", help="Actor processes under launchpad.  [default: 2]")
+    ] = None,
     runtime: Annotated[
         str | None, _one_of(RUNTIME_TRAITS, "Several processes, or one.  [default: launchpad where available]")
     ] = None,
@@ -61,7 +65,10 @@ def command(
     ] = None,
     isolate: Annotated[
         str | None,
-        _one_of(("auto", "on", "off"), "Launchpad's private network. `off` lets other local users reach the replay."),
+        _one_of(
+            ("auto", "on", "off"),
+            "Launchpad's private network. `off` lets other local users reach the replay.  [default: auto]",
+        ),
     ] = None,
     plugins: PluginOption = None,
     variant: Annotated[str | None, typer.Option(metavar="NAME", help="The run's name in reports.")] = None,

@@ -95,10 +95,10 @@ REGIMES = {
     "control": _CONTROL,
 }
 REGIME_SUMMARIES = {
-    "100k": "100,000 steps with the paper's Table 3",
-    "100k-der": "100,000 steps with DER's small network, n = 20 and slow target (Table 4)",
+    "100k": "100,000 steps with the paper's settings (its Table 3)",
+    "100k-der": "100,000 steps with DER's small network, n_step=20 and a target period of 2,000 (the paper's Table 4)",
     "200m": "50,000,000 steps (200M frames) with each algorithm's original settings",
-    "minatar-20k": "20,000 steps of MinAtar with Table 3 scaled down; MinAtar's default",
+    "minatar-20k": "20,000 steps of MinAtar with the settings of 100k scaled down; MinAtar's default",
     "minatar-1m": "1,000,000 steps of MinAtar with Dopamine's settings",
     "control": "50,000 steps for classic control; the default for vector observations",
 }

@@ -26,6 +26,7 @@ from fewframes.config.games import FRAMES_PER_STEP, GameFamily, game_family, hum
 from fewframes.config.limits import MAX_ACTORS, MAX_COUNT
 from fewframes.config.runtimes import RUNTIME_TRAITS, RuntimeName
 from fewframes.config.schedule import MAX_RATIO_DENOMINATOR, NO_PHASES, Round, Schedule, as_fraction, even_schedule
+from fewframes.config.wording import counted
 
 Device = Literal["auto", "cpu", "gpu", "tpu"]
 Isolate = Literal["auto", "on", "off"]
@@ -52,7 +53,7 @@ class RunSettings(BaseModel):
 
     algorithm: str = setting(Role.LEARNING, "The algorithm, built in or from a plugin.")
     agent_family: str = setting(
-        Role.LEARNING, "The algorithm's family. It is recorded unless it is `q-learning`.", older_runs="q-learning"
+        Role.LEARNING, "The algorithm's family. config.json omits it for `q-learning`.", older_runs="q-learning"
     )
     game: str = setting(Role.LEARNING, "The environment.")
     regime: str = setting(Role.LEARNING, "The shared settings that the others start from.")
@@ -140,8 +141,8 @@ class RunSettings(BaseModel):
     )
     use_action_mask: bool | Literal["auto"] = setting(
         Role.PROTOCOL,
-        "Take only the actions that the environment's mask allows. It is on by default if there is a mask. `auto` "
-        "also accepts an environment without one.",
+        "Take only the actions that the environment's mask allows. The default is true for an environment with a "
+        "mask, and false otherwise. `auto` uses a mask where there is one.",
         default=False,
         older_runs=False,
     )
@@ -306,7 +307,8 @@ class UpdateSettings(RunSettings):
             least = Schedule(self.warmup_steps, self.steps, self.replay_ratio).step_of_update(1)
             remedy = f"Ask for at least {least:,} steps, or lower warmup_steps."
             raise ValueError(
-                f"A budget of {self.steps:,} steps leaves no update after the warm-up of {self.warmup_steps:,}. "
+                f"A budget of {counted(self.steps, 'step')} leaves no update after the warm-up of "
+                f"{self.warmup_steps:,}. "
                 + (remedy if self.steps < least else "Give a phase of its rounds some updates.")
             )
         self.schedule.check()
@@ -405,7 +407,7 @@ class SharedSettings(UpdateSettings):
 
     max_lead_updates: Count = setting(
         Role.LEARNING,
-        "Launchpad: how far the actors may run ahead of the learner, in updates.",
+        "Under Launchpad, the actors wait when the learner is this many updates behind.",
         default=16,
         needs=LAUNCHPAD,
     )
@@ -437,7 +439,9 @@ class SharedSettings(UpdateSettings):
         Role.OPERATIONAL, "A run fails if it makes no progress for this long.", default=120.0
     )
 
-    options: dict[str, Option] = setting(Role.LEARNING, "A plugin algorithm's own settings. Set each by its name.")
+    options: dict[str, Option] = setting(
+        Role.LEARNING, "A plugin algorithm's own settings. Set each with `--set NAME=VALUE`."
+    )
 
     @model_validator(mode="after")
     def _refuse_too_small_a_replay(self) -> "SharedSettings":

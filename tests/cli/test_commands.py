@@ -12,7 +12,7 @@ from fewframes.launch.display import describe_score
 from fewframes.runs.folder import RunFolder
 from tests.launch.test_refusals import assert_refused
 from tests.launch.test_stored_runs import VERSION_1
-from tests.support import cli, command, train_arguments
+from tests.support import cli, cli_here, command, train_arguments
 
 
 @pytest.fixture
@@ -84,3 +84,8 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert process.wait() == 0
     os.close(ours)
     assert all(part in shown.decode() for part in ("━", "steps/s", " left", "score ", "\x1b[2K"))
+
+
+def test_the_summaries_of_the_list_are_in_one_column():
+    rows = [line for line in cli_here("list").stdout.splitlines() if line.split()[:1] in (["dqn"], ["efficientzero"])]
+    assert len(rows) == 2 and len({len(row) - len(row.split(maxsplit=1)[1]) for row in rows}) == 1

@@ -260,7 +260,7 @@ class QLearningSettings(UpdateSettings, QNetworkSettings):
     )
     sequence_steps: Annotated[int, Field(ge=0, le=100)] = setting(
         Role.LEARNING,
-        "A plugin's loss also gets this many steps that follow each example.",
+        "The number of following steps that a plugin's loss gets with each sampled transition.",
         default=0,
         older_runs=0,
         needs=Need("a plugin's loss", lambda run: False),

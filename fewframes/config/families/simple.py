@@ -80,7 +80,8 @@ class SimpleSettings(UpdateSettings):
     )
     ppo_iterations_per_step: Annotated[float, Field(gt=0, le=64)] = setting(
         Role.LEARNING,
-        "Iterations of PPO in the model for each real step. Three of the rounds have two or three times as many.",
+        "Iterations of PPO in the model for each real step. Of 15 rounds, rounds 8 and 12 have twice as many, and the "
+        "last has three times as many.",
         default=0.16,
     )
     ppo_epochs: Annotated[int, Field(ge=1, le=100)] = setting(
