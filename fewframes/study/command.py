@@ -60,9 +60,7 @@ def carry_out(spec: StudySpec) -> int:
     study, tracker = load_study(spec.file, spec.out, stored_plugins=spec.stored_plugins), Tracker(spec.wandb)
     if spec.copy_to:
         check_can_work_alone(study, Shard.parse(spec.shard))
-        copy = copy_study(study, expand_home(spec.copy_to))
-        # The path comes last, where scripts read it.
-        print(f"To run the copy: fewframes study {shlex.quote(str(copy))}\nThe copy is:\n{copy}")
+        print(copy_study(study, expand_home(spec.copy_to)))
         return 0
     plan = make_plan(study, spec.out, Shard.parse(spec.shard)).with_plugins_tried()
     call = _Call(spec, device, stack_size, tracker)

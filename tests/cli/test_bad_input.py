@@ -252,8 +252,6 @@ def test_a_tilde_is_the_home_folder(run_cli, tmp_path, monkeypatch):
     write_study(tmp_path)
     (tmp_path / "a.gif").touch()
     assert run_cli("tail", "~/dqn/pong/seed-0")[0] == 0
-    copy = tmp_path / "copy/study.toml"
-    said = f"To run the copy: fewframes study {copy}\nThe copy is:\n{copy}\n"
-    assert run_cli("study", "~/study.toml", "--copy-to", "~/copy") == (0, said)
+    assert run_cli("study", "~/study.toml", "--copy-to", "~/copy") == (0, f"{tmp_path}/copy/study.toml\n")
     assert f"{tmp_path}/a.gif exists" in run_cli("play", "run", "--video", "~/a.gif")[1]
     assert "has no final policy" in run_cli("play", "~/dqn/pong/seed-0", "--video", "b.gif")[1]
