@@ -175,7 +175,15 @@ _ROWS = (
         "Double-Q with value and advantage streams (Wang et al. 2016)",
         base="double-q",
         settings={"dueling": True, "output_bias": "each"},
-        by_regime={"200m": {"learning_rate": 6.25e-5, "max_grad_norm": 10.0, "dueling_scale_gradient": True}},
+        by_regime={
+            "200m": {
+                "learning_rate": 6.25e-5,
+                "max_grad_norm": 10.0,
+                "dueling_scale_gradient": True,
+                # Not Double-Q's 0.01, so that it is scored as the distributional agents are.
+                "eval_epsilon": 0.001,
+            }
+        },
     ),
     Algorithm(
         "prioritized",

@@ -20,7 +20,7 @@ from fewframes.launch.run_spec import ResolvedRun, RunSpec
 from fewframes.launch.runtime_choice import with_usable_runtime
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.initial_policy import OF_THE_SOURCE
-from fewframes.runs.kept_values import OF_ONE_START, former_defaults, is_of_0_1, with_named_values
+from fewframes.runs.kept_values import OF_ONE_START, former_defaults, former_preset, is_of_0_1, with_named_values
 from fewframes.runs.opening import holds_run
 from fewframes.runs.plugin_copies import describe_copies
 from fewframes.runs.record import RunRecord, read_run
@@ -160,7 +160,8 @@ def _in_used_folder(
     stored = record.folder.settings()
     if not given.keys() & _LEFT_TO_THE_MACHINE:
         new = new.model_copy(update={key: getattr(stored, key) for key in _LEFT_TO_THE_MACHINE})
-    never_chosen = (former_defaults(stored, stored.game).keys() - given.keys() - set(OF_THE_SOURCE)) | set(ignored)
+    former = former_defaults(stored, stored.game) | former_preset(stored)
+    never_chosen = (former.keys() - given.keys() - set(OF_THE_SOURCE)) | set(ignored)
     roles = [stored.role(key) for key in stored.differences(new) if key not in never_chosen]
     if record.has_saved_nothing and not all(role.may_change_on_resume for role in roles):
         return new

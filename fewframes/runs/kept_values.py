@@ -18,6 +18,8 @@ _DEFAULTS_OF_0_1: dict[str, dict[str, Any]] = {
     **{regime: {"max_episode_frames": 10_000} for regime in ("minatar-20k", "control")},
     "minatar-1m": {"max_episode_frames": 10_000, "v_max": 100.0},
 }
+# The same for one algorithm's own values, by algorithm and regime.
+_PRESETS_OF_0_1: dict[tuple[str, str], dict[str, Any]] = {("dueling", "200m"): {"eval_epsilon": 0.01}}
 
 
 def with_named_values(stored: Settings, given: Mapping[str, Any]) -> Settings:
@@ -44,6 +46,12 @@ def former_defaults(stored: Settings, game: str) -> dict[str, Any]:
     return {
         key: value for key, value in defaults.items() if key not in stored.options and getattr(stored, key) == value
     }
+
+
+def former_preset(stored: Settings) -> dict[str, Any]:
+    """The values of a run that its release gave to that algorithm alone, and so not to the rest of its study."""
+    preset = _PRESETS_OF_0_1.get((stored.algorithm, stored.regime), {}) if is_of_0_1(stored) else {}
+    return {key: value for key, value in preset.items() if getattr(stored, key) == value}
 
 
 def describe_kept(kept: Mapping[str, tuple[Any, Any]]) -> str:

@@ -9,7 +9,7 @@ from fewframes.config.errors import InputError
 from fewframes.config.row_choices import chosen_by_rows
 from fewframes.config.settings import PROTOCOL, Settings
 from fewframes.environments import installed_release
-from fewframes.runs.kept_values import OF_ONE_START, former_defaults, is_of_0_1
+from fewframes.runs.kept_values import OF_ONE_START, former_defaults, former_preset, is_of_0_1
 from fewframes.runs.opening import OtherRunError, check_same_release, check_same_run, check_same_series
 from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig
@@ -74,6 +74,8 @@ def with_former_defaults(
             former = {key: value for key, value in former.items() if getattr(own, key) == value}
             former |= former_defaults(own, game)
         unnamed = {key: value for key, value in former.items() if key not in chosen}
+        if own:
+            unnamed |= {key: value for key, value in former_preset(own).items() if key not in series.overrides}
         by_game[game] = on_game._replace(settings=on_game.settings.model_copy(update=unnamed))
         kept |= by_game[game].settings.differences(on_game.settings)
     return replace(series, by_game=by_game), kept

@@ -275,3 +275,11 @@ def test_a_shipped_name_is_refused_beside_an_edited_copy_and_each_can_be_asked_f
             load_study(name)
     ways_on = [shlex.split(line.partition("give:")[2])[0] for line in str(refusal.value).splitlines()[1:]]
     assert [load_study(way).grid.seeds for way in ways_on] == [[7], [0, 1]]
+
+
+@pytest.mark.parametrize("name", ["table1", "200m", "minatar", "minatar-quick"])
+def test_a_shipped_study_evaluates_the_agents_that_it_compares_with_one_epsilon(name):
+    study = load_study(name)
+    compared = {agent for pair in study.analysis.compare for agent in pair}
+    settings = [series.settings for series in study.series.values() if series.settings.algorithm in compared]
+    assert len({(each.regime, each.eval_epsilon) for each in settings}) == len({each.regime for each in settings}) > 0

@@ -81,6 +81,18 @@ def test_a_series_that_began_under_other_defaults_keeps_them_for_every_seed_and_
     assert "v_max=100.0" in notice
 
 
+def test_an_algorithm_keeps_its_own_former_value_and_passes_it_to_no_other(tmp_path):
+    run = make_run(tmp_path / "out", "dueling", state="stopped", checkpoint_step=500_000)
+    settings = resolve("dueling", "pong", regime="200m", overrides={"eval_epsilon": 0.01}, runtime="embedded")
+    write_json(run.config_path, run.config() | settings.model_dump())
+    as_stored_by_0_1(run)
+    plan = plan_of(tmp_path, ["dueling", "c51"], ["pong"], [0, 1], 'regime = "200m"')
+    epsilons = [(key.series, request_of(plan, key).settings.eval_epsilon) for key in plan.unfinished]
+    assert sorted(epsilons) == [("c51", 0.001)] * 2 + [("dueling", 0.01)] * 2
+    with pytest.raises(InputError, match=r"eval_epsilon: 0\.01 there, 0\.001 now"):
+        plan_of(tmp_path, ["dueling"], ["pong"], rest='regime = "200m"\n[set]\neval_epsilon = 0.001')
+
+
 @pytest.mark.parametrize(("then", "now"), [({"v_max": 50}, ""), ({}, "v_max = 20"), ({}, "v_min = 0")])
 def test_a_value_that_the_file_names_or_named_is_not_taken_for_a_former_default(tmp_path, then, now):
     pytest.importorskip("minatar")
