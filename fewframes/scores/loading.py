@@ -20,9 +20,10 @@ from fewframes.scores.discovery import discover
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.cells import DecimalMark
+from fewframes.scores.importers.entries import Listing
 from fewframes.scores.importers.files import ScoreFile
 from fewframes.scores.importers.formats import read_score_file
-from fewframes.scores.importers.game_names import GameNames
+from fewframes.scores.importers.game_names import GameNames, atari_game_of_other_version
 from fewframes.scores.importers.gathering import gather
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.plans import add_plans_of_runs, each_plan_once
@@ -116,7 +117,7 @@ def _read_whole_runs(
     if scale is not None:
         known = known.including(scale.anchors)
     files = [replace(file, games=known) for file in files if file.path not in curves_files]
-    listings = [listing for file in files for listing in read_score_file(file)]
+    listings = [listing for file in files for listing in _read_listings(file)]
     for source in grouped(listings, lambda listing: listing.pool):
         scores.series += gather(source, scores)
     _require_evaluations(scores)
@@ -130,6 +131,18 @@ def _read_whole_runs(
     settle(scores, scale, pool_releases)
     _require_evaluations(scores)
     return scores
+
+
+def _read_listings(file: ScoreFile) -> list[Listing]:
+    """With a warning for each id that nothing else defines, and that a reader would take for an Atari game's."""
+    listings = read_score_file(file)
+    for name in dict.fromkeys(entry.game for listing in listings for entry in listing.entries):
+        if not file.games.find(name) and (game := atari_game_of_other_version(name)):
+            file.warn(
+                f"Atari has no id {name}, so it is read as a Gymnasium environment, apart from the Atari games. If you "
+                f"mean the Atari game, write {game}. If not, give its full id, or list it in a file for --references."
+            )
+    return listings
 
 
 def _require_evaluations(scores: Scores) -> None:
@@ -154,13 +167,16 @@ def changed_game_sentences(scores: Scores) -> Iterator[str]:
 
 
 def cut_episode_sentences(scores: Scores) -> Iterator[str]:
+    clauses = []
     for series in scores.series:
         cut = {game: sum(run.episodes_cut_by_cap for run in runs) for game, runs in series.runs.items()}
         if counts := [f"{counted(episodes, 'episode')} on {game}" for game, episodes in cut.items() if episodes]:
-            yield (
-                f"In the scores of {series.name}, `max_episode_frames` cut {listed(counts, most=60)} before the "
-                "environment ended them. What those would still have earned or lost is missing."
-            )
+            clauses.append(f"for {series.name}, {listed(counts, most=60)}")
+    if clauses:
+        yield (
+            "`max_episode_frames` cut some episodes before the environment ended them, so the scores lack what those "
+            f"would still have earned or lost: {'; '.join(clauses)}."
+        )
 
 
 def _games_of(scores: Scores) -> list[str]:

@@ -18,14 +18,19 @@ _ORIGIN = ("series", "algorithm", "regime", "budget_steps", "game", "seed", "run
 def training_frame(runs: Iterable[tuple[int, Series, Run]]) -> pd.DataFrame:
     """Each run comes with its number and its series."""
     rows: list[dict[str, Any]] = []
-    without_log = []
+    without_log, has_folders = [], False
     for number, series, run in runs:
         logged = RunFolder(run.path).training_rows() if run.path else []
+        has_folders |= run.path is not None
         if not logged:
             without_log.append(series.name)
         origin = (series.name, series.algorithm, series.regime, series.budget_steps, run.game, run.seed, number)
         about = dict(zip(_ORIGIN, origin, strict=True))
         rows += (about | _metrics(row) for row in logged if row["step"] <= (series.budget_steps or row["step"]))
+    if without_log and not rows and has_folders:
+        raise InputError(
+            "These scores come with no training logs: none of their run folders has a train.jsonl with rows."
+        )
     if without_log and not rows:
         raise InputError(
             "These scores come with no training logs. Only a run's own folder has a train.jsonl, and curves.csv and "

@@ -156,6 +156,14 @@ def test_the_episodes_that_the_cap_cut_in_a_score_are_counted_by_series_and_game
         assert "dqn" in warning and "3 episodes on pong" in warning
 
 
+def test_one_warning_has_the_cut_episodes_of_all_series(tmp_path):
+    for cut, algorithm in enumerate(["dqn", "c51"], 2):
+        path = write_run(tmp_path / algorithm, algorithm, "pong", 0, 1) / "evaluation.jsonl"
+        write_rows(path, [json.loads(path.read_text()) | {"games_cut_by_cap": cut}])
+    (warning,) = lost_run_warnings(read(tmp_path))
+    assert "dqn, 2 episodes on pong" in warning and "c51, 3 episodes on pong" in warning
+
+
 def test_runs_without_a_score_are_counted_however_many_there_are(tmp_path):
     write_run(tmp_path / "good", "dqn", "pong", 0, 1)
     for seed, state in enumerate(["stopped"] * 4 + ["failed", "running"], 1):

@@ -80,6 +80,12 @@ def test_an_id_of_ones_own_is_read_beside_a_known_one_that_its_row_repeats(tmp_p
     assert returns_of(scores) == {"scores": {"CartPole-v1": [1], "Shop-v0": [2]}}
 
 
+@pytest.mark.parametrize(("game", "warnings"), [("Breakout-v1", 1), ("Shop-v1", 0), ("Blackjack-v0", 0)])
+def test_an_id_that_only_looks_like_an_atari_games_is_warned_of(tmp_path, game, warnings):
+    scores = read_text(tmp_path, f"algorithm,game,seed,score\nA,{game},0,31\nA,pong,0,12")
+    assert [game in text and "write breakout" in text for text in scores.warnings] == [True] * warnings
+
+
 def test_a_table_names_a_runs_own_environment_as_train_did(tmp_path):
     write_run(tmp_path / "run", "dqn", "CartPole-v1", 0, 1, regime="control", extra={"game": "Pong-v1"})
     (tmp_path / "theirs.csv").write_text("game,A\nmine:Pong-v1,2")

@@ -38,3 +38,5 @@ def test_scores_without_logs_say_so(tmp_path):
         assert set(scores.training().series) == {"dqn"}
     with pytest.raises(InputError, match="no training logs"):
         read_text(tmp_path, curves_csv(scores)).training()
+    with pytest.raises(InputError, match="none of their run folders"):
+        read(tmp_path / "runs" / "b").training()

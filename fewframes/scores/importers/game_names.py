@@ -12,7 +12,7 @@ from functools import cache, cached_property, lru_cache
 
 from fewframes.config.catalog import Catalog
 from fewframes.config.errors import InputError
-from fewframes.config.games import MINATAR_IDS, all_games, find_game, game_family
+from fewframes.config.games import MINATAR_IDS, GameFamily, all_games, find_game, game_family
 from fewframes.config.wording import listed
 from fewframes.scores.importers.cells import Cell, clean_text, is_number, read_name
 from fewframes.scores.importers.columns import bare
@@ -89,6 +89,12 @@ def game_of_file_name(name: str) -> str:
 def has_form_of_id(cell: Cell) -> bool:
     """Whether it reads like `CartPole-v1`. An unknown id of ALE's does not: it is a misspelt Atari game."""
     return bool(_GYMNASIUM_ID.fullmatch(name := read_name(cell))) and not _ALE_ID.search(name)
+
+
+def atari_game_of_other_version(env_id: str) -> str | None:
+    """The Atari game whose id it would be with another version. ALE never had a `Breakout-v1`."""
+    game = atari_game_in(_VERSION.sub("-v0", env_id))
+    return game if game and game_family(game) is GameFamily.ATARI else None
 
 
 def misspelt_atari_game(name: str) -> str | None:
