@@ -99,6 +99,14 @@ class ChangedPreset(Caveat):
 
 
 @dataclass(frozen=True)
+class BudgetAssumed(Caveat):
+    """Series without a stated budget, which are compared at that of the others."""
+
+    names: list[str]
+    steps: int
+
+
+@dataclass(frozen=True)
 class UnstatedFields(Caveat):
     fields_by_source: dict[str, list[str]]
 
@@ -133,6 +141,8 @@ def caveats(comparison: Comparison, has_looks: bool = False) -> Iterator[Caveat]
     held = held_down(comparison.series)
     if lowered := [own for own, counted in zip(comparison.series, held, strict=True) if counted is not own]:
         yield RankedBelowTheirScores(_names(lowered))
+    if comparison.budget_steps and (assumed := [own for own in comparison.series if own.budget_steps is None]):
+        yield BudgetAssumed(_names(assumed), comparison.budget_steps)
     yield from _about_games(comparison)
     yield from _about_runs(comparison, has_looks)
     started = (member for member in comparison.series if not member.is_from_scratch)

@@ -56,10 +56,9 @@ def find_contests(series: list[Series], suite: str = "", suffix: str = "") -> li
         for number, cluster in enumerate(clusters, 1):
             assert len({member.scale for member in cluster}) == 1
             regime, steps = place_of[cluster[0]]
-            stated = [member.budget_steps is not None for member in cluster]
+            is_stated = any(member.budget_steps is not None for member in cluster)
             scope = replace(
-                Scope.of(regime, steps if any(stated) else None, cluster[0].is_atari),
-                is_partly_unstated=any(stated) and not all(stated),
+                Scope.of(regime, steps if is_stated else None, cluster[0].is_atari),
                 games=tuple(common_games(cluster)) if len(clusters) > 1 else (),
                 suite=suite,
             )

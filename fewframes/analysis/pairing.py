@@ -78,6 +78,13 @@ def setting_differences(series: Series, other: Series) -> dict[str, tuple[Any, A
     return {key: (ours, theirs) for key, (ours, theirs) in both.items() if ours != theirs}
 
 
+def regime_differences(series: Series, other: Series) -> list[str]:
+    """The settings that are known to differ because the regimes do. `setting_differences` has the others."""
+    skipped = {*_NOT_SETTINGS, *setting_differences(series, other)}
+    shared = (key for key in series.settings if key in other.settings and key not in skipped)
+    return [key for key in shared if series.settings[key] != other.settings[key]]
+
+
 def identify(budgets: Sequence[Sequence[Series]]) -> dict[Series, Identity]:
     """Each series' identity, given the series of each budget. Two series of one budget never share one."""
     peers = {member: budget for budget in budgets for member in budget}

@@ -9,6 +9,7 @@ from fewframes.analysis.looks import Looks
 from fewframes.analysis.pairing import Identity
 from fewframes.analysis.questions import Decision, Question, WhyUntested, centre_of
 from fewframes.analysis.records import Finding
+from fewframes.analysis.statistics.rank_test import smallest_p_value
 from fewframes.analysis.statistics.verdicts import Judgement, Verdict, corrected_level
 from fewframes.config.analysis_plan import AnalysisPlan
 from fewframes.scores.series import Series
@@ -106,6 +107,11 @@ class Verdicts:
         return PairVerdict(
             first, second, comparison, judgement, decision.seeds, decision.look, why_untested, seeds_needed
         )
+
+    def ranks_could_decide(self, pair: PairVerdict, looks: Sequence[int] = ()) -> bool:
+        """Whether it has enough runs to pass the test of the probability of improvement, among all these pairs."""
+        runs = ((len(pair.first.runs[game]), len(pair.second.runs[game])) for game in pair.comparison.common_games)
+        return smallest_p_value(runs) < corrected_level(len(self.decisions) + self.skipped, looks)
 
     def at(self, comparison: Comparison) -> list[PairVerdict]:
         return [pair for pair in self.pairs if pair.comparison is comparison]

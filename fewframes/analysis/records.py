@@ -66,7 +66,6 @@ class Scope:
         steps: None if no series states its budget.
         frames: The same budget in frames, where the field knows it by those.
         regime: Empty if the steps imply it.
-        is_partly_unstated: Whether some series are only taken to have that budget.
         games: The games in common, if the budget's series fall into groups that share none.
         namesake_regime: The regime, if another comparison would otherwise have the same scope.
         suite: The kind of games and their release, if the report has several.
@@ -76,7 +75,6 @@ class Scope:
     steps: int | None
     frames: int | None = None
     regime: str = ""
-    is_partly_unstated: bool = False
     games: tuple[str, ...] = ()
     namesake_regime: str = ""
     suite: str = ""

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Any
 
 from fewframes.analysis.comparisons import Comparison
-from fewframes.analysis.pairing import name_key, setting_differences
+from fewframes.analysis.pairing import name_key, regime_differences, setting_differences
 from fewframes.analysis.rankings import Ranking
 from fewframes.analysis.records import Caveat, Label, Note, Scope
+from fewframes.scores.budgets import INFERRED_REGIMES
 from fewframes.scores.grouping import grouped
 from fewframes.scores.series import Series
 
@@ -48,6 +49,53 @@ class Confounded(Caveat):
     labels: list[Label]
     budgets: tuple[Scope, Scope]
     differences: Differences
+
+
+@dataclass(frozen=True)
+class RegimesDiffer(Caveat):
+    """Two budgets that are ranked against each other, and the settings in which their regimes differ."""
+
+    budgets: tuple[Scope, Scope]
+    regimes: tuple[str, str]
+    settings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TableOfOtherRegime(Caveat):
+    """Series from score files that have the budget and a game of some runs, but not their regime."""
+
+    names: list[str]
+    steps: int
+    regime: str
+    regime_of_runs: str
+
+
+def differing_regimes(rankings: Sequence[Ranking]) -> Iterator[RegimesDiffer]:
+    found: dict[tuple[tuple[Scope, Scope], tuple[str, str]], list[str]] = {}
+    for ranking in rankings:
+        for (early, late), columns in zip(pairwise(ranking.budgets), pairwise(ranking.series), strict=True):
+            for first, second in zip(*columns, strict=True):
+                # At one budget, the regimes are what is being compared.
+                if early.steps != late.steps and first.regime != second.regime and first.regime and second.regime:
+                    place = (early, late), (first.regime, second.regime)
+                    found.setdefault(place, []).extend(regime_differences(first, second))
+    return (RegimesDiffer(*place, tuple(dict.fromkeys(settings))) for place, settings in found.items() if settings)
+
+
+def tables_of_other_regimes(comparisons: Sequence[Comparison]) -> Iterator[TableOfOtherRegime]:
+    """Where a regime that the files need not have stated keeps them from being compared with any runs."""
+    for tables, runs in permutations(comparisons, 2):
+        if (
+            tables.budget_steps
+            and tables.budget_steps == runs.budget_steps
+            and tables.regime in ("", *INFERRED_REGIMES)
+            and tables.regime != runs.regime
+            and all(member.from_file for member in tables.series)
+            and not all(member.from_file for member in runs.series)
+            and set(tables.all_games) & set(runs.common_games)
+        ):
+            names = [member.short_name for member in tables.series]
+            yield TableOfOtherRegime(names, tables.budget_steps, tables.regime, runs.regime)
 
 
 def confounded(rankings: Sequence[Ranking]) -> Iterator[Confounded]:

@@ -32,7 +32,7 @@ from fewframes.analysis.records import Caveat
 from fewframes.analysis.selection import Selection, Sweep, select, sweep_of
 from fewframes.analysis.statistics.improvement import IMPROVEMENT
 from fewframes.analysis.sweeps import never_finished, sweep_caveats
-from fewframes.analysis.unpaired import confounded, unpaired
+from fewframes.analysis.unpaired import confounded, differing_regimes, tables_of_other_regimes, unpaired
 from fewframes.config.analysis_plan import AnalysisPlan
 from fewframes.config.errors import InputError
 from fewframes.runs.learning_warnings import group_warnings
@@ -197,7 +197,12 @@ def _select(scores: Scores, seeds: Sequence[str], method: Method) -> Selection:
 
 def _analyse_scale(group: ScaleGroup, plan: AnalysisPlan, with_published: bool) -> ScaleAnalysis:
     rankings = list(across_regimes(group.comparisons, group.suffix))
-    limits: list[Caveat] = [*unpaired(group.comparisons, rankings), *confounded(rankings)]
+    limits: list[Caveat] = [
+        *tables_of_other_regimes(group.comparisons),
+        *unpaired(group.comparisons, rankings),
+        *differing_regimes(rankings),
+        *confounded(rankings),
+    ]
     for comparison in group.comparisons if with_published else ():
         for found in rankings_against_published(comparison):
             if isinstance(found, Ranking):

@@ -33,7 +33,7 @@ def command(
         typer.Argument(metavar="PATH", help="Run folders, studies, score files, or folders of score files."),
     ] = None,
     published: Annotated[
-        bool, typer.Option("--published", help="Add the paper's 100K ranking and the published 200M one.")
+        bool, typer.Option("--published", help="Add published Atari results at 100K steps and 200M frames.")
     ] = False,
     games: Annotated[
         str | None,

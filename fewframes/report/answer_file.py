@@ -1,4 +1,4 @@
-"""answer.json: the first screen, for scripts. docs/reports.md describes its fields."""
+"""answer.json: the first screen, for scripts. docs/reference.md describes its fields."""
 
 import math
 from collections.abc import Sequence

@@ -9,12 +9,12 @@ from fewframes.analysis.answer import Answer, ScoresInOrder
 from fewframes.analysis.changes import GapChange
 from fewframes.analysis.comparisons import Comparison
 from fewframes.analysis.pairs import PairVerdict, Verdicts
-from fewframes.analysis.ratios import SampleRatio
 from fewframes.analysis.records import Label
 from fewframes.analysis.statistics.verdicts import Verdict
 from fewframes.analysis.whole import Analysis
 from fewframes.report.next_steps import NextStep, next_steps
 from fewframes.report.words import say, words
+from fewframes.scores.grouping import grouped
 from fewframes.scores.series import Series
 
 _MOST_BUDGETS = 4
@@ -22,6 +22,7 @@ _MOST_ROWS = 12
 _MOST_TALL_ROWS = 8
 _LONGEST_NAME_IN_A_LINE = 16  # Longer names give a row two lines.
 _MOST_BRIEF_LINES = 3
+_SELECTION = "Selection"
 
 
 def _label(series: Series, comparison: Comparison, is_planned: bool) -> Label:
@@ -119,8 +120,8 @@ class FirstScreen:
         if self.hidden_pairs:
             lines.append(words.hidden_pairs(self.hidden_pairs))
         lines += [*self.findings, *self.changes, *self.ratios]
-        if self.basis:
-            lines.append(" ".join(f"{name}: {text}" for name, text in self.basis.items()))
+        for names in grouped(self.basis, lambda name: name == _SELECTION):  # That is as long as all the rest.
+            lines.append(" ".join(f"{name}: {self.basis[name]}" for name in names))
         return lines + [f"Next: {step.text} {step.line}".rstrip() for step in self.next_steps]
 
 
@@ -133,15 +134,16 @@ def first_screen(analysis: Analysis) -> FirstScreen:
     budgets = _budget_answers(verdicts, answer.main, analysis.comparisons, has_one_regime)
     # Without a test at the main budget, its scores are all that there is to say of it.
     is_tested = any(pair.judgement.is_tested for pair in verdicts.at(answer.main))
+    shown = [budget.comparison for budget in budgets] or [answer.main]
     return FirstScreen(
         question=_question(analysis, budgets),
         findings=[] if is_tested else _findings(answer, budgets),
         budgets=budgets,
         hidden_pairs=len(verdicts.pairs) - sum(len(budget.rows) for budget in budgets),
-        basis=_basis(analysis, [budget.comparison for budget in budgets] or [answer.main]),
+        basis=_basis(analysis, shown),
         next_steps=next_steps(analysis, has_one_regime),
         changes=_changes(analysis.changes, has_one_regime),
-        ratios=_ratios(analysis.ratios, has_one_regime),
+        ratios=_ratios(analysis, shown, has_one_regime),
     )
 
 
@@ -200,21 +202,24 @@ def _question(analysis: Analysis, budgets: Sequence[BudgetAnswer]) -> str:
     return words.question_about(list(dict.fromkeys([*firsts, *seconds])), steps)
 
 
+def _game_counts(comparisons: Sequence[Comparison]) -> list[int]:
+    return sorted({len(comparison.games or comparison.common_games) for comparison in comparisons})
+
+
 def _basis(analysis: Analysis, comparisons: Sequence[Comparison]) -> dict[str, str]:
     verdicts, normalized = analysis.verdicts, [comparison for comparison in comparisons if comparison.games]
     series = [member for comparison in comparisons for member in comparison.series]
     basis = {"Score": words.basis_score(analysis.plan.last_evaluations, series)}
     if verdicts.pairs or normalized:
-        games = sorted({len(comparison.games or comparison.common_games) for comparison in comparisons})
         by_improvement = verdicts.rank_by == "improvement" and bool(verdicts.pairs)
-        basis["Statistic"] = words.basis_statistic(by_improvement, analysis.method.statistic, games)
+        basis["Statistic"] = words.basis_statistic(by_improvement, analysis.method.statistic, _game_counts(comparisons))
         if normalized and not by_improvement:
             basis["Scale"] = words.basis_scale([comparison.scale for comparison in normalized])
     if verdicts.pairs:
         basis["Margin"] = words.basis_margin(verdicts)
         basis["Analysis"] = words.basis_plan(analysis)
     if selection := analysis.selection:
-        basis["Selection"] = " ".join([say(selection.seeds), *_brief(list(map(say, selection.tunings)))])
+        basis[_SELECTION] = " ".join([say(selection.seeds), *_brief(list(map(say, selection.tunings)))])
     return basis
 
 
@@ -228,10 +233,15 @@ def _changes(changes: Sequence[GapChange], has_one_regime: bool) -> list[str]:
     return [*_brief([words.GapChange(change, has_one_regime) for change in decided]), *undecided]
 
 
-def _ratios(ratios: Sequence[SampleRatio], has_one_regime: bool) -> list[str]:
+def _ratios(analysis: Analysis, shown: Sequence[Comparison], has_one_regime: bool) -> list[str]:
     """Those with a number come first. A reason for none that lies with the reference is said once."""
-    in_order = sorted(ratios, key=lambda ratio: ratio.why_none is not None)
-    return _brief(list(dict.fromkeys(words.SampleRatio(ratio, has_one_regime) for ratio in in_order)))
+    is_planned, games = analysis.verdicts.is_planned, _game_counts(shown)
+    labels = {series: _label(series, own, is_planned) for own in analysis.comparisons for series in own.series}
+    sentences = (
+        words.SampleRatio(ratio, has_one_regime, labels, names_games=[ratio.games] != games)
+        for ratio in sorted(analysis.ratios, key=lambda ratio: ratio.why_none is not None)
+    )
+    return _brief(list(dict.fromkeys(sentences)))
 
 
 def _brief(sentences: list[str]) -> list[str]:

@@ -80,6 +80,7 @@ def _rows(
         else:
             labels.append(plain(line, longest))
     label_rows(axes, labels)
+    axes.tick_params(axis="y", pad=9)  # Arrowheads reach beyond the axis.
     for label, line in zip(axes.get_yticklabels(), lines, strict=True):
         label.set_fontweight("normal" if isinstance(line, PairRow) else "bold")
     axes.set_xlim(limits)

@@ -13,12 +13,7 @@ from fewframes.scores.grouping import grouped
 
 _MOST_STEPS = 3
 _MOST_SEEDS_IN_A_LINE = 20
-_OPTIONS = {
-    WhyUntested.ONE_RUN: "--rank-by improvement",
-    WhyUntested.NO_SCALE: "--rank-by improvement",
-    WhyUntested.NO_SPREAD: "--rank-by improvement",
-    WhyUntested.STATISTIC: "--rank-by iqm",
-}
+_TESTED_BY_RANKS = (WhyUntested.ONE_RUN, WhyUntested.NO_SCALE, WhyUntested.NO_SPREAD)
 
 
 @dataclass(frozen=True)
@@ -35,11 +30,23 @@ def next_steps(analysis: Analysis, has_one_regime: bool) -> list[NextStep]:
         return [NextStep(words.next_look(looks))]
     if not (undecided := [pair for pair in pairs if pair.verdict is Verdict.UNDECIDED]):
         return [NextStep(words.nothing_to_run())] if pairs else []
-    reasons = dict.fromkeys(pair.why_untested for pair in undecided if pair.why_untested)
-    steps = [NextStep(words.to_get_a_test(why, analysis.method.statistic), _OPTIONS.get(why, "")) for why in reasons]
+    untested = (pair for pair in undecided if pair.why_untested)
+    steps = [_to_get_a_test(same, analysis) for same in grouped(untested, lambda pair: pair.why_untested)]
     if tested := [pair for pair in undecided if pair.judgement.is_tested]:
         steps += _more_seeds(tested, analysis, has_one_regime)
     return steps
+
+
+def _to_get_a_test(pairs: Sequence[PairVerdict], analysis: Analysis) -> NextStep:
+    """The pairs lack a test for one reason. The rank test is offered only if it could give one of them a verdict."""
+    why, option = pairs[0].why_untested, ""
+    if why is WhyUntested.STATISTIC:
+        option = "--rank-by iqm"
+    elif why in _TESTED_BY_RANKS and any(
+        analysis.verdicts.ranks_could_decide(own, analysis.plan.looks) for own in pairs
+    ):
+        option = "--rank-by improvement"
+    return NextStep(words.to_get_a_test(why, analysis.method.statistic, bool(option)), option)
 
 
 def _more_seeds(undecided: Sequence[PairVerdict], analysis: Analysis, has_one_regime: bool) -> Iterator[NextStep]:
@@ -50,7 +57,8 @@ def _more_seeds(undecided: Sequence[PairVerdict], analysis: Analysis, has_one_re
         most = needed[-1] if len(needed) == len(pairs) else None
         # The looks' seeds are fixed, and a selection's file has seeds that these counts leave out.
         line = _seeds_line(pairs, most) if most and not (has_looks or analysis.selection) else ""
-        yield NextStep(words.more_seeds(pairs, most, analysis.verdicts.margin, bool(line), has_one_regime), line)
+        margin, has_selection = analysis.verdicts.margin, analysis.selection is not None
+        yield NextStep(words.more_seeds(pairs, most, margin, bool(line), has_one_regime, has_selection), line)
     if has_looks:
         yield NextStep(words.after_the_last_look())
     elif analysis.verdicts.margin:
@@ -59,8 +67,9 @@ def _more_seeds(undecided: Sequence[PairVerdict], analysis: Analysis, has_one_re
 
 def _runs_behind(pair: PairVerdict) -> Hashable:
     """Equal for budgets that are read off the same runs, since a new seed serves them all."""
-    scope, steps = pair.comparison.scope, max(pair.first.longer_run_steps, default=pair.first.budget_steps)
-    return pair.comparison.regime, scope.suite, scope.games, steps
+    comparison, scope = pair.comparison, pair.comparison.scope
+    longer_run_steps = (steps for member in comparison.series for steps in member.longer_run_steps)
+    return comparison.regime, scope.suite, scope.games, max(longer_run_steps, default=scope.steps)
 
 
 def _seeds_line(pairs: Sequence[PairVerdict], total: int) -> str:

@@ -76,15 +76,26 @@ def setting_plot(panels: Mapping[str, tuple[Axis, Sequence[Trace]]], y_label: st
     legend = {trace.label: trace.style for _, traces in panels.values() for trace in traces}
     figure = new_figure(legend_shape(legend, width_inches)[1] + 3 * math.ceil(len(panels) / columns), width_inches)
     grid = panel_grid(figure, len(panels), columns, share_y=True)
+    limits = _bar_limits([trace for _, traces in panels.values() for trace in traces])
     for axes, (setting, (axis, traces)) in zip(grid, panels.items(), strict=True):
-        _draw_panel(axes, axis, traces, characters=round(10 * width_inches / columns))
+        _draw_panel(axes, axis, traces, limits, characters=round(10 * width_inches / columns))
         axes.set_xlabel(plain(setting) + (" (log scale)" if axis.kind == "log" else ""))
+    grid[0].set_ylim(*np.clip(grid[0].get_ylim(), *limits))
     figure.supylabel(plain(y_label, 90), fontsize="medium")
     add_legend_above(figure, legend)
     return figure
 
 
-def _draw_panel(axes: Axes, axis: Axis, traces: Sequence[Trace], characters: int) -> None:
+def _bar_limits(traces: Sequence[Trace]) -> tuple[float, float]:
+    """The furthest that the axis goes. Intervals from two seeds can be so wide that all scores would look equal."""
+    scores = [score.value for trace in traces for score in trace.scores.values()]
+    scores += [score for trace in traces for _, score in trace.others]
+    known = list(filter(math.isfinite, scores)) or [0.0]
+    reach = float(np.ptp([0.0, *known])) or 1.0
+    return min(known) - reach, max(known) + reach
+
+
+def _draw_panel(axes: Axes, axis: Axis, traces: Sequence[Trace], limits: tuple[float, float], characters: int) -> None:
     # The logarithm is taken here, so that traces can stand side by side at equal distances on any axis.
     places = {value: math.log10(x) if axis.kind == "log" else x for value, x in axis.positions.items()}
     span = float(np.ptp(list(places.values()))) or 1.0
@@ -95,7 +106,12 @@ def _draw_panel(axes: Axes, axis: Axis, traces: Sequence[Trace], characters: int
         line = Line.with_interval("", style, [places[v] + shift for v in values], [trace.scores[v] for v in values])
         faint = [places[value] + shift for value, _ in trace.others], [score for _, score in trace.others]
         axes.plot(*faint, color=style.colour, marker=".", markersize=4, linestyle="none", alpha=0.45)
+        ends = np.clip([line.low, line.high], *limits)
         axes.vlines(line.x, line.low, line.high, color=style.colour, alpha=0.35, linewidth=3.5)
+        for own_ends, limit, arrowhead in zip(ends, limits, "v^", strict=True):
+            if (is_cut := own_ends == limit).any():
+                x = np.asarray(line.x)[is_cut]
+                axes.scatter(x, own_ends[is_cut], color=style.colour, marker=arrowhead, clip_on=False, zorder=3)
         dashes = "none" if axis.kind == "nominal" else style.dashes
         axes.plot(line.x, line.y, color=style.colour, marker=style.marker, markersize=5.5, linestyle=dashes)
         hollow = [places[v] + shift for v in trace.hollow], [trace.scores[v].value for v in trace.hollow]

@@ -59,9 +59,18 @@ def rounded(*values: float) -> list[str]:
     return [str(Number(Estimate(value), decimals)) for value in values]
 
 
-def rounded_bound(bound: float, is_upper: bool) -> str:
-    """To two decimals or two digits, whichever says more."""
-    return _to_two_digits(bound, is_upper, fewest_decimals=2)
+def rounded_bound(bound: float, is_upper: bool, centre: float = 0.0) -> str:
+    """Outwards, to two decimals or two digits. It gets more if it would seem to touch `centre`, or no difference."""
+    if not math.isfinite(bound):
+        return str(Number(Estimate(bound)))
+    enough = (decimals for decimals in range(2, 7) if two_digits(bound, is_upper, decimals)[0] != centre)
+    return _to_two_digits(bound, is_upper, fewest_decimals=next(enough, 2))
+
+
+def rounded_anchors(random: float, reference: float) -> list[str]:
+    """A game's two ends of a scale, both to two decimals, or more if their distance needs them for three digits."""
+    decimals = max(2, 2 - math.floor(math.log10(abs(reference - random))))
+    return [str(Number(Estimate(value), decimals)) for value in (random, reference)]
 
 
 def rounded_ratio(ratio: float, is_upper: bool | None = None) -> str:

@@ -25,7 +25,7 @@ from fewframes.analysis.statistics.verdicts import Verdict
 from fewframes.analysis.sweeps import runs_in_words
 from fewframes.config.wording import assignments, counted, listed, setting_text, short_number
 from fewframes.report.paper.citations import cite
-from fewframes.report.tables import Number, capitalized, rounded, rounded_bound, rounded_ratio
+from fewframes.report.tables import Number, capitalized, rounded, rounded_anchors, rounded_bound, rounded_ratio
 from fewframes.scores.grouping import grouped
 from fewframes.scores.names import divergence_mark
 from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE
@@ -117,6 +117,7 @@ def _macros() -> dict[str, Macro]:
         number=lambda value, decimals=4: Number(Estimate(value), decimals),
         published=published,
         rounded=rounded,
+        rounded_anchors=rounded_anchors,
         rounded_bound=rounded_bound,
         rounded_ratio=rounded_ratio,
         runs_in_words=runs_in_words,

@@ -10,7 +10,15 @@ from fewframes.analysis.published_figures import NotPublished, analyse_published
 from fewframes.analysis.rankings import across_regimes
 from fewframes.analysis.records import Label, Scope
 from fewframes.analysis.statistics.ranks import kendall_tau
-from fewframes.analysis.unpaired import Confounded, WhyUnpaired, confounded, unpaired
+from fewframes.analysis.unpaired import (
+    Confounded,
+    TableOfOtherRegime,
+    WhyUnpaired,
+    confounded,
+    differing_regimes,
+    unpaired,
+)
+from fewframes.analysis.whole import analyse
 from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
 from fewframes.report.series_styles import SeriesStyles
 from fewframes.report.words import say
@@ -81,6 +89,27 @@ def test_a_variant_pairs_by_its_name_where_a_regime_makes_it_the_preset(study):
         study.add("c51", steps, "one-step", regime=regime, n_step=1)
     assert study.report() == [[(1, 3), (2, 4)]]
     assert list(confounded(study.rankings)) == []
+
+
+@pytest.mark.parametrize("late_regime", ["100k", "100k-der"])
+def test_the_settings_that_two_regimes_differ_in_are_named_once(study, late_regime):
+    for algorithm in ("dqn", "c51"):
+        study.add(algorithm, SMALL)
+        study.add(algorithm, LARGE, regime=late_regime)
+    study.report()
+    found = [(caveat.regimes, set(caveat.settings)) for caveat in differing_regimes(study.rankings)]
+    expected = [(("100k", "100k-der"), {"torso", "hidden_units", "n_step", "target_period_updates"})]
+    assert found == (expected if late_regime != "100k" else [])
+
+
+@pytest.mark.parametrize(
+    ("row", "is_kept_apart"), [("pong,100k", True), ("pong,100k-der", False), ("boxing,100k", False)]
+)
+def test_a_table_that_only_its_regime_keeps_from_the_runs_is_warned_of(tmp_path, row, is_kept_apart):
+    write_run(tmp_path / "run", "dqn", "pong", 0, 1, regime="100k-der")
+    (tmp_path / "t.csv").write_text(f"algorithm,game,regime,budget_steps,score\nT,{row},100000,3")
+    caveats = analyse(read(tmp_path / "run", tmp_path / "t.csv")).caveats
+    assert (TableOfOtherRegime(["T"], 100_000, "100k", "100k-der") in caveats) == is_kept_apart
 
 
 def test_settings_outrank_a_name(study):

@@ -78,7 +78,7 @@ def test_raw_scores_stand_beside_random_play_and_the_best_constant_action(minata
     _, freeway = rows(root / "report" / "tables" / "returns-minatar-20k.csv")
     assert (float(freeway["Random"]), float(freeway["Best constant action"])) == BASELINES[FREEWAY]
     assert "Best constant action" in figure_text
-    assert f"repeating one action: dueling on {FREEWAY}." in result.stderr
+    assert f"On {FREEWAY}, dueling scores above random play, but no higher than repeating one action." in result.stderr
 
 
 def test_nothing_speaks_of_atari_or_humans(minatar):
@@ -109,7 +109,7 @@ def test_atari_and_other_games_are_kept_apart_and_odd_names_stay_text(tmp_path):
         ("dqn", "human-normalized", "1", "1"),
         ("dqn (Gymnasium)", "reference-normalized", "1", "0.25"),
     ]
-    assert "No reference-normalized aggregate includes CartPole-v1" in result.stderr
+    assert "On CartPole-v1, no reference score is given. So the scores there cannot be normalized" in result.stderr
     assert odd in Tags(out).text
     assert "b" not in Tags(out).names
     assert json.loads((out / "scores" / "rliable-scores-own-scale.json").read_text())["games"] == [odd]

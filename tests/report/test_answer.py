@@ -3,13 +3,18 @@
 import html
 import json
 import re
+from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 import tomli
 
 from fewframes import InputError
+from fewframes.analysis.caveats import BudgetAssumed
+from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.whole import analyse
+from fewframes.config.games import ATARI_100K
 from fewframes.report.api import write_report
 from fewframes.report.first_screen import first_screen
 from fewframes.report.words import words
@@ -117,7 +122,50 @@ def test_what_one_run_of_one_game_cannot_fill_is_left_out_of_the_page(one_run_ea
         assert absent not in written.html.partition('id="method"')[0]
     answer = written.report.answer_json
     assert {pair["why_untested"] for pair in answer["verdicts"]} == {"one_run"}
-    assert [step["line"] for step in answer["next"]] == ["--rank-by improvement"]
+    assert [step["line"] for step in answer["next"]] == [None]
+
+
+@pytest.mark.parametrize(("series", "games", "is_offered"), [(2, 5, False), (2, 6, True), (3, 6, False), (3, 7, True)])
+def test_the_rank_test_is_offered_only_where_it_could_give_a_verdict(tmp_path, series, games, is_offered):
+    returns = {f"a{n}": {game: [raw(game, n + 1)] for game in ATARI_100K[:games]} for n in range(series)}
+    scores = scores_of(tmp_path, returns)
+    assert [step.line for step in screen_of(scores).next_steps] == ["--rank-by improvement" * is_offered]
+    assert any(pair.judgement.passes for pair in analyse(scores, rank_by="improvement").verdicts.pairs) == is_offered
+
+
+def test_a_table_without_a_budget_is_given_that_of_the_runs_and_shares_their_advice(tmp_path):
+    for algorithm, level in (("dqn", 0.5), ("c51", 0.55)):
+        for seed, noise in enumerate(5 * NOISE):
+            write_run(tmp_path / algorithm / str(seed), algorithm, "pong", seed, raw("pong", level + noise))
+    lines = [f"theirs,pong,{seed},{raw('pong', 0.6 + noise)}" for seed, noise in enumerate(5 * NOISE)]
+    (tmp_path / "theirs.csv").write_text("\n".join(["algorithm,game,seed,raw_score", *lines]))
+    analysis = analyse(read(tmp_path / "dqn", tmp_path / "c51", tmp_path / "theirs.csv"))
+    assert BudgetAssumed(["theirs"], 100_000) in analysis.caveats
+    more_seeds, _ = first_screen(analysis).next_steps
+    assert "3 undecided pairs" in more_seeds.text and "score files, for theirs." in more_seeds.text
+
+
+def test_a_ratio_names_its_games_if_the_verdicts_have_others(tmp_path):
+    for game, (algorithm, levels) in product(("pong", "boxing"), {"dueling": [0.1, 0.5], "c51": [0.3, 0.9]}.items()):
+        write_run(tmp_path / "runs" / algorithm / game, algorithm, game, 0, [raw(game, level) for level in levels])
+    (tmp_path / "theirs.csv").write_text("game,theirs\npong,3")
+    (alone,), (beside,) = (
+        screen_of(read(tmp_path / "runs", *files)).ratios for files in ([], [tmp_path / "theirs.csv"])
+    )
+    assert "games" not in alone and beside.replace(" over 2 games", "") == alone != beside
+
+
+@pytest.mark.parametrize(("low", "high", "is_open"), [(0.3, 2, True), (0, 5, True), (0.3, 0.9, False), (1.1, 3, False)])
+def test_a_ratio_whose_interval_includes_1_says_that_neither_is_shown_to_be_faster(tmp_path, low, high, is_open):
+    for algorithm, curve in {"dueling": [1, 2, 3], "c51": [0, 1, 9]}.items():
+        write_run(tmp_path / algorithm, algorithm, "pong", 0, curve)
+    (ratio,) = analyse(read(tmp_path)).ratios
+    sentence = words.SampleRatio(replace(ratio, estimate=Estimate((low + high) / 2, low=low, high=high)))
+    assert sentence.endswith("The runs do not show which is faster.") == is_open
+
+
+def test_a_margin_of_0_is_not_worded_as_a_range(four):
+    assert screen_of(four[0], margin=0).basis["Margin"] == "0, so any difference matters."
 
 
 def test_a_ratio_that_is_never_reached_is_null_and_says_so(one_run_each):
@@ -211,3 +259,9 @@ def test_write_report_refuses_bad_input_and_writes_nothing(four, tmp_path, optio
     with pytest.raises(InputError, match=cause):
         write_report(**{"paths_or_scores": four[0], "out": tmp_path / "out"} | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_published_agents_have_the_same_names_at_both_budgets(tmp_path):
+    panels = Written([], tmp_path / "out", published=True).figures["published-regimes"].axes
+    low, high = ({label.get_text() for label in axes.get_yticklabels()} for axes in panels)
+    assert low == high and len(low) == 7

@@ -8,9 +8,13 @@ from typer.testing import CliRunner
 
 from fewframes import aggregate, cli
 from fewframes.analysis.comparisons import Method, compare
+from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.sweeps import BestOfMany, NeverFinished, UnequalTuning, never_finished, sweep_caveats
+from fewframes.analysis.whole import analyse
+from fewframes.report.first_screen import first_screen
 from fewframes.report.page_style import plain
-from fewframes.report.sweep_plot import Axis
+from fewframes.report.series_styles import SeriesStyles
+from fewframes.report.sweep_plot import Axis, Trace, setting_plot
 from tests.cli.test_report import rows
 from tests.report.support import Written, scores_of
 from tests.scores.support import raw, read, write_run
@@ -122,3 +126,22 @@ def test_a_long_label_keeps_its_values():
     assert (
         plain("dueling+learning_rate=0.001+n_step=3+target_period_updates=200") == "dueling+lr=0.001+n_step=3+tpu=200"
     )
+
+
+def test_a_bar_far_wider_than_the_scores_is_cut_at_an_arrowhead():
+    scores = {"1": Estimate(0.5, low=-20, high=20), "2": Estimate(1, low=0.8, high=1.2)}
+    trace = Trace("a", SeriesStyles([("a", "")]).of(("a", "")), scores)
+    (axes,) = setting_plot({"n_step": (Axis.of(list(scores)), [trace])}, "Score").axes
+    assert axes.get_ylim() == (-0.5, 2)
+    assert [heads.get_offsets()[:, 1].tolist() for heads in axes.collections[1:]] == [[-0.5], [2]]
+
+
+def test_the_terminal_gives_the_selection_its_own_line_and_ratios_the_names_of_the_verdicts(tmp_path):
+    for (algorithm, level), n_step, seed in itertools.product({"dueling": 0.5, "c51": 0.8}.items(), (1, 3), range(4)):
+        variant, curve = f"{algorithm}+n_step={n_step}", raw("pong", np.array([0.2, 1]) * level * n_step + NOISE[seed])
+        folder = tmp_path / variant / str(seed)
+        write_run(folder, algorithm, "pong", seed, curve.tolist(), extra={"variant": variant}, n_step=n_step)
+    screen = first_screen(analyse(read(tmp_path), select_seeds=["0", "1"]))
+    (ratio,) = screen.ratios
+    assert "tuned dueling" in ratio and "tuned c51" in ratio and "n_step" not in ratio
+    assert f"Selection: {screen.basis['Selection']}" in screen.lines()

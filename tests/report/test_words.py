@@ -12,6 +12,7 @@ from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.statistics.verdicts import Judgement, Verdict
 from fewframes.analysis.sweeps import NeverFinished
 from fewframes.report.paper.section import CurvesFileTooLarge
+from fewframes.report.tables import rounded_anchors
 from fewframes.report.words import say, words
 
 
@@ -26,10 +27,10 @@ def test_every_kind_of_finding_and_caveat_has_a_macro():
     [
         (Scope(None), "Budget not stated"),
         (Scope.of_regime("200m"), "50M steps (200M frames)"),
-        (Scope(2_500, regime="control", is_partly_unstated=True), "2.5K steps, control settings or not stated"),
+        (Scope(2_500, regime="control"), "2.5K steps, control settings"),
         (
             Scope(9, games=("a", "b", "c"), namesake_regime="r", suite="Atari"),
-            "Atari: 9 steps, on a and 2 more, r settings",
+            "Atari: 9 steps, on a and 2 more games, r settings",
         ),
     ],
 )
@@ -62,6 +63,8 @@ def test_a_rare_record_is_worded_with_its_values(record, text):
         (-1.201, -0.00039, 0, "0.00039 to 1.21 worse"),
         (-math.inf, math.inf, 0, "not bounded by so few runs"),
         (0.559, 0.901, 0.5, "wins with probability 0.55 to 0.91"),
+        (0.5043, 0.861, 0.5, "wins with probability 0.504 to 0.87"),
+        (0.1, 0.49996, 0.5, "wins with probability 0.10 to 0.49996"),
     ],
 )
 def test_bounds_are_rounded_outwards(low, high, centre, text):
@@ -71,11 +74,18 @@ def test_bounds_are_rounded_outwards(low, high, centre, text):
 @pytest.mark.parametrize(
     ("low", "high", "text"),
     [
-        (1.79, 3.51, "1.7 to 3.6"),
-        (0.7, 12.2, "0.70 to 13, so it may need more or fewer"),
-        (1.7, math.inf, "at least 1.7; it may never get there"),
+        (1.79, 3.51, "95% interval 1.7 to 3.6"),
+        (0.7, 12.2, "95% interval 0.70 to 13"),
+        (1.7, math.inf, "95% interval 1.7 to infinity, so it may never get there"),
         (math.nan, math.nan, "as measured, without an interval"),
     ],
 )
 def test_a_ratios_interval_says_what_it_leaves_open(low, high, text):
     assert words.ratio_interval(Estimate(2.4, low=low, high=high)) == text
+
+
+def test_the_two_ends_of_a_scale_have_the_same_decimals():
+    assert [rounded_anchors(*ends) for ends in ((0.469, 0.830187), (-21.2, 500))] == [
+        ["0.469", "0.830"],
+        ["−21.20", "500.00"],
+    ]

@@ -4,7 +4,7 @@ If two algorithms are alike, every way to deal a game's scores out between them 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -43,6 +43,11 @@ class Duels:
 def rank_test(games: Sequence[Duels]) -> float:
     """The chance of a probability of improvement at least as far from 0.5. Every game weighs the same."""
     return exact_p_value(games) if _can_be_exact(games) else normal_p_value(games)
+
+
+def smallest_p_value(runs_by_game: Iterable[tuple[int, int]]) -> float:
+    """That of one side winning every duel, given each game's numbers of our runs and of theirs."""
+    return min(1.0, 2 / math.prod(math.comb(ours + theirs, ours) for ours, theirs in runs_by_game))
 
 
 def _can_be_exact(games: Sequence[Duels]) -> bool:

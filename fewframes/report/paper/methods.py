@@ -57,7 +57,7 @@ class SeedSelection:
 
 @dataclass(frozen=True)
 class Methods:
-    """A paragraph for each comparison, to be rendered as LaTeX or Markdown."""
+    """A paragraph for each comparison, and after several one on the statistics, to be rendered as LaTeX or Markdown."""
 
     paragraphs: Sequence[str]
 
@@ -94,8 +94,10 @@ def write_methods(analysis: Analysis, selection: SeedSelection | None) -> Method
         [*_setup(shown), *_training(shown), *_files(shown), *_tuning(shown, selection), *_scale(shown, selection)]
         for shown in everything
     ]
+    if len(everything) > 1:  # What follows holds for every budget.
+        paragraphs.append([])
     paragraphs[-1] += [*_statistics(everything), *_tests(analysis), *_lost_runs(everything, analysis.all_scores)]
-    return Methods([" ".join(sentences) for sentences in paragraphs])
+    return Methods([" ".join(sentences) for sentences in paragraphs if sentences])
 
 
 def _by_series(shown: PaperComparison, series: Sequence[Series], text_of: Callable[[Series], str]) -> str:

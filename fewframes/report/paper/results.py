@@ -12,13 +12,14 @@ from fewframes.analysis.records import Label
 from fewframes.analysis.statistics import Estimate
 from fewframes.analysis.statistics.aggregates import STATISTIC_NAMES
 from fewframes.analysis.statistics.estimates import SIGNIFICANCE
+from fewframes.analysis.statistics.verdicts import Judgement
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.report.markup import latex, latex_with_breaks, markdown
 from fewframes.report.paper.style import PAPER_STYLE, WIDTHS_INCHES
 from fewframes.report.plot_style import Plot
 from fewframes.report.plots import Line, Mark, curve_plot, estimates_of, interval_plot
 from fewframes.report.series_styles import SeriesStyle, SeriesStyles
-from fewframes.report.tables import Number, Table, statistic_heading
+from fewframes.report.tables import Number, Table, rounded_bound, statistic_heading
 from fewframes.report.words import words
 from fewframes.scores.series import Series
 
@@ -143,7 +144,7 @@ def verdicts_table(shown: PaperComparison, verdicts: Verdicts) -> PaperTable | N
     if verdicts.is_planned:
         pairs = [(pair.first, pair.second) for pair in verdicts.at(shown.comparison)]
     rows = [
-        [f"{labels[a]} vs {labels[b]}", _with_interval(judgement.estimate, 2), judgement.verdict.value]
+        [f"{labels[a]} vs {labels[b]}", _with_bounds(judgement), judgement.verdict.value]
         for a, b in pairs
         if a in labels and b in labels and (judgement := verdicts.between(a, b)) and judgement.is_tested
     ]
@@ -165,6 +166,13 @@ def verdicts_table(shown: PaperComparison, verdicts: Verdicts) -> PaperTable | N
     ]
     caption = words.paper_verdicts_caption(verdicts)
     return PaperTable("verdicts", caption, small_tabular(lines), Table(header, rows).to_markdown())
+
+
+def _with_bounds(judgement: Judgement) -> str:
+    """The bounds are rounded as on the first screen."""
+    low = rounded_bound(judgement.low, False, judgement.centre)
+    high = rounded_bound(judgement.high, True, judgement.centre)
+    return f"{Number(Estimate(judgement.value), 2)} [{low}, {high}]"
 
 
 def _with_interval(estimate: Estimate, decimals: int) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from fewframes.analysis.published import PAPER_STATISTICS, PAPER_TABLE_OF_REGIME
+from fewframes.analysis.published.agents import AGENTS
 from fewframes.analysis.published_figures import AmongPublished, PlacedAgent, PublishedFigures, Statistics, identity_of
 from fewframes.analysis.records import Label, Scope
 from fewframes.analysis.statistics import Estimate
@@ -15,6 +16,7 @@ from fewframes.report.sections.rankings import add_ranking
 from fewframes.report.tables import Number, Table, Value, statistic_heading, with_best
 from fewframes.report.words import words
 from fewframes.scores.scales import HUMAN_SCALE
+from fewframes.scores.spellings import algorithm_key
 
 _HEADINGS = list(map(statistic_heading, PAPER_STATISTICS))
 _MEDIAN_LABEL = "Median human-normalized score (1 = human)"
@@ -43,10 +45,11 @@ def add_published_sections(page: Page, placings: Sequence[AmongPublished], figur
 def _both_regimes(page: Page, figures: PublishedFigures) -> None:
     panels = {}
     for found in (figures.low_data, figures.high_data):
-        marks = [
-            (Mark(name, page.styles.of(identity_of(name)), median, published=True), figures.families[name])
-            for name, median in found.medians.items()
-        ]
+        marks = []
+        for name, median in found.medians.items():
+            label = AGENTS[algorithm_key(name)].name  # The two sources spell some names differently.
+            mark = Mark(label, page.styles.of(identity_of(name)), median, published=True)
+            marks.append((mark, figures.families[name]))
         panels[f"{words.title(found.scope)}\nPublished, over {found.games} games"] = by_family(marks)
     page.figure(
         "published-regimes",
