@@ -48,7 +48,7 @@ def duels_table(verdicts: Verdicts, comparison: Comparison) -> str:
         ]
         for pair in verdicts.at(comparison)
     ]
-    return table(["Rival", "`dueling`'s IQM minus its", "p", "Corrected p", "Verdict", "Seeds to decide"], rows)
+    return table(["Rival", "IQM, `dueling` − rival", "p", "Corrected p", "Verdict", "Seeds to decide"], rows)
 
 
 _CHANGES = {
@@ -76,7 +76,7 @@ def ratios_table(analysis: Analysis) -> str:
     rows = [
         [f"`{ratio.series.algorithm}`", words.title(ratio.scope), words.ratio_cell(ratio)] for ratio in analysis.ratios
     ]
-    return table(["Rival", "To reach `dueling`'s score at", "Times the steps"], rows)
+    return table(["Rival", "To reach `dueling`'s score at", "Rival's steps ÷ `dueling`'s"], rows)
 
 
 def _baselines(comparison: Comparison, game: str) -> dict[str, float]:

@@ -54,7 +54,7 @@ def answer() -> str:
         sentences.append(words.undecided_changes(undecided, len(analysis.changes)))
     by_final_policies = [pair.verdict for pair in _of_final_policies().verdicts.pairs]
     cautions = [
-        "This analysis was chosen after the runs. By the final policies, as first planned, "
+        "That uses a score which we chose after the runs. We had planned to score the final policies. By those, "
         f"{by_final_policies.count(Verdict.UNDECIDED)} of the {len(by_final_policies)} pairs are undecided.",
         *divergence_sentences(named_divergences(_scores())),
     ]
