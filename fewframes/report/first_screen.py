@@ -194,7 +194,10 @@ def _question(analysis: Analysis, budgets: Sequence[BudgetAnswer]) -> str:
     steps = sorted({comparison.budget_steps for comparison in asked if comparison.budget_steps})
     if not verdicts.is_planned or not budgets:
         widest = max(asked, key=lambda comparison: len(comparison.rivals))
-        return words.question_about(sorted(widest.spoken_label(series).name for series in widest.rivals), steps)
+        # Without a pair, each comparison may have another agent, and none of them stands for the rest.
+        named = [widest] if verdicts.pairs else asked
+        names = {comparison.spoken_label(series).name for comparison in named for series in comparison.rivals}
+        return words.question_about(sorted(names), steps, is_compared=bool(verdicts.pairs))
     firsts = list(dict.fromkeys(pair.first.short_name for pair in verdicts.pairs))
     seconds = list(dict.fromkeys(pair.second.short_name for pair in verdicts.pairs))
     if len(firsts) == 1:

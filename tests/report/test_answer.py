@@ -265,3 +265,9 @@ def test_the_published_agents_have_the_same_names_at_both_budgets(tmp_path):
     panels = Written([], tmp_path / "out", published=True).figures["published-regimes"].axes
     low, high = ({label.get_text() for label in axes.get_yticklabels()} for axes in panels)
     assert low == high and len(low) == 7
+
+
+def test_the_question_names_every_agent_when_none_has_a_rival(tmp_path):
+    scores = scores_of(tmp_path, {("dqn", 50_000): {"pong": [1, 2]}, ("c51", 100_000): {"pong": [3, 4]}})
+    question = first_screen(analyse(scores)).question
+    assert ("dqn" in question, "c51" in question, "compare" in question) == (True, True, False)
