@@ -1,6 +1,5 @@
 """The paper's claim on MinAtar. Every number and verdict is that of a report with the shipped study's plan."""
 
-from dataclasses import replace
 from typing import Literal
 
 from fewframes.analysis.comparisons import Comparison
@@ -12,9 +11,9 @@ from fewframes.config.wording import listed
 from fewframes.report.sections.budget import yardstick_columns
 from fewframes.report.tables import Number
 from fewframes.report.words import words
-from fewframes.scores.series import Scores, StoredPlan
-from fewframes.study.file import load_study
+from fewframes.scores.series import Scores
 from scripts.doc_tables import table
+from scripts.results.records import with_analysis_of
 
 MANY = "minatar-1m"
 _STATISTICS = {"iqm": "IQM", "median": "Median", "mean": "Mean", "p20": "20th percentile"}
@@ -22,9 +21,7 @@ _STATISTICS = {"iqm": "IQM", "median": "Median", "mean": "Mean", "p20": "20th pe
 
 def with_plan(scores: Scores) -> Scores:
     """The study file got its `[analysis]` after these runs, so they have none of their own."""
-    plan = load_study("minatar").analysis
-    assert plan
-    return replace(scores, plans=[StoredPlan(plan, is_fixed_beforehand=False)])
+    return with_analysis_of("minatar", scores, is_fixed_beforehand=False)
 
 
 def verdicts_table(verdicts: Verdicts) -> str:

@@ -1,15 +1,12 @@
 """The verdict of results/paper-test.toml, by the `[analysis]` that was fixed before its runs."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import fewframes
 from fewframes.analysis.whole import analyse
 from fewframes.report.tables import Number
-from fewframes.scores.series import StoredPlan
-from fewframes.study.file import load_study
 from scripts.doc_tables import table
-from scripts.results.records import RESULTS, is_whole
+from scripts.results.records import RESULTS, is_whole, with_analysis_of
 
 STUDY = "paper-test"
 
@@ -17,10 +14,8 @@ STUDY = "paper-test"
 def verdict_table(results: Path = RESULTS) -> str:
     if not is_whole(STUDY, results):
         return "The verdict comes with the last run.\n"
-    # Version 0.1.0 made the runs, and it stores no plan beside them.
-    plan = load_study(str(results / f"{STUDY}.toml")).analysis
-    assert plan
-    scores = replace(fewframes.load_scores(results / STUDY), plans=[StoredPlan(plan, is_fixed_beforehand=True)])
+    stored = fewframes.load_scores(results / STUDY)
+    scores = with_analysis_of(str(results / f"{STUDY}.toml"), stored, is_fixed_beforehand=True)
     (pair,) = analyse(scores).verdicts.pairs
     row = [
         f"`{pair.first.algorithm}` against `{pair.second.algorithm}`",

@@ -1,11 +1,13 @@
 """The runs that results/ keeps: for each its settings, evaluations and status, and no weights."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
 from fewframes.runs.study_folder import RunKey, StudyFolder
+from fewframes.scores.series import Scores, StoredPlan
 from fewframes.study.file import load_study
 
 ROOT = Path(__file__).parents[2]
@@ -18,6 +20,13 @@ def planned_runs(study: str, results: Path = RESULTS) -> list[RunKey]:
 
 def is_whole(study: str, results: Path = RESULTS) -> bool:
     return all((results / study / str(key)).is_dir() for key in planned_runs(study, results))
+
+
+def with_analysis_of(study: str, scores: Scores, *, is_fixed_beforehand: bool) -> Scores:
+    """The scores under that study's `[analysis]`, for runs of version 0.1.0, which stored none beside them."""
+    plan = load_study(study).analysis
+    assert plan
+    return replace(scores, plans=[StoredPlan(plan, is_fixed_beforehand)])
 
 
 def collect(study_folder: Path, results: Path = RESULTS) -> int:
