@@ -82,9 +82,7 @@ def rewind(folder: RunFolder, settings: Settings, step: int | None, updates_left
         write_rows(path, rows)
     scored, warnings = {row["step"] for row in folder.evaluation_rows()}, []
     for earlier in snapshots.steps():
-        if earlier in scored:
-            snapshots.release(earlier)
-        elif earlier <= last and not _is_valid(snapshots.path(earlier)):
+        if earlier not in scored and earlier <= last and not _is_valid(snapshots.path(earlier)):
             snapshots.path(earlier).unlink(missing_ok=True)
             warnings.append(f"Warning: the learning curve lacks step {earlier:,}, whose snapshot is lost.")
     return warnings
