@@ -13,7 +13,7 @@ from benchmarks.gaps import record_gap
 from benchmarks.processes import HERE, Cost, cost_of
 from benchmarks.timing import alternate, row
 from fewframes.config.games import ATARI_100K, REFERENCE_SCORES
-from fewframes.scores.series import Scores
+from fewframes.scores.collection import Scores
 
 MINATAR = HERE / "results" / "minatar"
 # The runs of each game that nine published agents have. Their names bring the report's sections on published agents.

@@ -18,8 +18,9 @@ from fewframes.analysis.looks import replay_looks, with_only
 from fewframes.analysis.questions import Decision, ask, decide
 from fewframes.config.analysis_plan import AnalysisPlan, read_plan
 from fewframes.scores.at_budgets import at_budgets
+from fewframes.scores.collection import Scores
 from fewframes.scores.loading import read_scores
-from fewframes.scores.series import Run, Scores
+from fewframes.scores.series import Run
 from fewframes.scores.settling import settle
 
 STORED = Path(__file__).parent.parent / "results" / "minatar"

@@ -11,7 +11,7 @@ from .analysis.statistics import performance_profile as performance_profile
 from .analysis.statistics import probability_of_improvement as probability_of_improvement
 from .analysis.statistics import rank_correlation as rank_correlation
 from .analysis.statistics import seeds_needed as seeds_needed
-from .config.algorithms import Algorithm as Algorithm
+from .config.algorithm_row import Algorithm as Algorithm
 from .config.batch import NewItem as NewItem
 from .config.batch import Sequences as Sequences
 from .config.batch import Transitions as Transitions

@@ -9,7 +9,7 @@ import jax
 from fewframes.actors.acting import Act, Acting
 from fewframes.agents.agent import Agent
 from fewframes.agents.completion import completed
-from fewframes.config.algorithms import FOR_ANY_AGENT
+from fewframes.config.algorithm_row import FOR_ANY_AGENT
 from fewframes.config.batch import NewItem, ReplaySpec
 from fewframes.config.catalog import Catalog
 from fewframes.config.env_spec import EnvSpec

@@ -6,7 +6,7 @@ from typing import Any
 
 from fewframes.analysis.records import Caveat
 from fewframes.config.analysis_plan import AnalysisPlan
-from fewframes.scores.series import Scores
+from fewframes.scores.collection import Scores
 
 
 @dataclass(frozen=True)

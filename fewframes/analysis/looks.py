@@ -13,7 +13,8 @@ from fewframes.analysis.questions import Decision, ask, decide
 from fewframes.analysis.subsets import rescaled, seeds_in_order, with_seeds
 from fewframes.config.analysis_plan import AnalysisPlan
 from fewframes.scores.at_budgets import at_budgets
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.collection import Scores
+from fewframes.scores.series import Series
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fewframes.analysis.records import Caveat
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import divergences_of
 from fewframes.scores.left_out import Fate
 from fewframes.scores.loading import warnings_about_runs
-from fewframes.scores.series import Scores, as_text
+from fewframes.scores.series import as_text
 from fewframes.scores.settling import left_out_summary
 
 

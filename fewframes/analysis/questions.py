@@ -26,9 +26,10 @@ from fewframes.analysis.sweeps import by_base, labels_in_paths
 from fewframes.config.analysis_plan import AnalysisPlan
 from fewframes.config.errors import InputError, quoted, unknown
 from fewframes.config.wording import listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.lookup import series_called
 from fewframes.scores.scales import BEST_SERIES
-from fewframes.scores.series import Scores, Series, common_games
+from fewframes.scores.series import Series, common_games
 from fewframes.scores.spellings import algorithm_key
 
 

@@ -19,9 +19,10 @@ from fewframes.analysis.statistics.steps_needed import falls_short, steps_to_rea
 from fewframes.config.errors import InputError, quoted, unknown
 from fewframes.config.wording import listed
 from fewframes.scores.at_budgets import at_budgets, read_steps
+from fewframes.scores.collection import Scores
 from fewframes.scores.lookup import series_called
 from fewframes.scores.scales import BEST_SERIES, HUMAN_SCALE, Scale
-from fewframes.scores.series import Scores, Series, common_games, shared_rows
+from fewframes.scores.series import Series, common_games, shared_rows
 
 HUMAN = "human"
 _USUAL_REFERENCE = "dueling"

@@ -25,10 +25,11 @@ from fewframes.config.seeds import parse_seeds
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
 from fewframes.scores.budgets import nominal_budget
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate
 from fewframes.scores.scales import HUMAN_SCALE
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.series import Series
 
 
 def seeds_in_words(seeds: Sequence[str]) -> str:

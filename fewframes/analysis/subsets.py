@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from fewframes.scores.collection import Scores
 from fewframes.scores.scaling import assign_scales, random_returns_without, references_of
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.series import Series
 
 
 def seeds_in_order(seeds: Iterable[str]) -> list[str]:

@@ -12,8 +12,9 @@ from fewframes.analysis.statistics.improvement import IMPROVEMENT, chances_again
 from fewframes.config.env_kwargs import is_env_kwarg
 from fewframes.config.sweep_labels import SweepPoint
 from fewframes.config.wording import listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.series import Series
 
 GameAndSeed = tuple[str, str]
 

@@ -37,10 +37,11 @@ from fewframes.config.analysis_plan import AnalysisPlan
 from fewframes.config.errors import InputError
 from fewframes.runs.learning_warnings import group_warnings
 from fewframes.scores.at_budgets import at_budgets
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.plans import plan_in_effect
 from fewframes.scores.scales import HUMAN_SCALE
-from fewframes.scores.series import Divergence, Scores, Series, as_text
+from fewframes.scores.series import Divergence, Series, as_text
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewframes.config.algorithms import ALGORITHMS, WRAPPERS, Algorithm
+from fewframes.config.algorithm_row import WRAPPERS, Algorithm
+from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.errors import NAME_A_PLUGIN, InputError, unknown
 from fewframes.config.games import MINATAR_IDS, all_games, find_game, refuse_multiplayer_game
 from fewframes.config.regimes import REGIMES

@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from fewframes.config import limits
-from fewframes.config.algorithms import ALGORITHMS, WRAPPERS, Algorithm
+from fewframes.config.algorithm_row import WRAPPERS, Algorithm
+from fewframes.config.algorithms import ALGORITHMS
 from fewframes.config.applicability import environment_defaults
 from fewframes.config.budget_schedules import check_scored_budgets
 from fewframes.config.catalog import Catalog

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from fewframes.config.algorithms import WRAPPERS, Algorithm
+from fewframes.config.algorithm_row import WRAPPERS, Algorithm
 from fewframes.config.errors import InputError, quoted
 from fewframes.config.names import plugin_version
 from fewframes.config.shared_settings import NO_WRAPPER

@@ -9,8 +9,9 @@ from fewframes.config.errors import InputError
 from fewframes.runs.record import RunRecord
 from fewframes.runs.study_folder import RunKey
 from fewframes.scores.at_budgets import at_budgets
+from fewframes.scores.collection import Scores
 from fewframes.scores.run_folders import add_records
-from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.series import Run, Series
 from fewframes.scores.settling import settle
 
 

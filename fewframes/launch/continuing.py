@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any
 
-from fewframes.config.algorithms import WRAPPERS
+from fewframes.config.algorithm_row import WRAPPERS
 from fewframes.config.budget_schedules import has_same_rounds, schedules_that_differ, why_budget_matters
 from fewframes.config.catalog import Catalog, UserCode, expand_home, require_name
 from fewframes.config.errors import InputError

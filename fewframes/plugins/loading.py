@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from fewframes.config.algorithms import Algorithm
+from fewframes.config.algorithm_row import Algorithm
 from fewframes.config.errors import InputError
 from fewframes.config.games import MINATAR_IDS, find_game
 from fewframes.config.imports import without_tensorflow

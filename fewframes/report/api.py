@@ -20,10 +20,10 @@ from fewframes.config.garbage import rare_collections
 from fewframes.report.build import render
 from fewframes.report.output import PAGE, OutputFolder
 from fewframes.scores.at_budgets import read_last_evaluations, read_steps
+from fewframes.scores.collection import Scores
 from fewframes.scores.discovery import ANSWER_FILE, CURVES_FILE
 from fewframes.scores.importers.cells import DecimalMark
 from fewframes.scores.loading import PathName, read_scores
-from fewframes.scores.series import Scores
 
 Source = Scores | PathName | Iterable[PathName]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fewframes.config.algorithms import WRAPPERS
+from fewframes.config.algorithm_row import WRAPPERS
 from fewframes.config.games import game_family
 from fewframes.config.resolve import changed
 from fewframes.config.settings import OLDER_RUNS, Settings

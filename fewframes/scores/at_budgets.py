@@ -10,13 +10,14 @@ from fewframes.config.analysis_plan import MAX_BUDGETS
 from fewframes.config.errors import InputError, quoted
 from fewframes.config.limits import MAX_COUNT, MAX_EVALUATIONS
 from fewframes.config.wording import counted, listed
+from fewframes.scores.collection import Scores, View
 from fewframes.scores.cut_runs import average_last_evaluations
 from fewframes.scores.cut_series import Cut, Training, read_at, series_of, trainings_of
 from fewframes.scores.divergences import digest_of
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.scaling import random_returns_without, references_of
-from fewframes.scores.series import Divergence, Scores, Series, View
+from fewframes.scores.series import Divergence, Series
 from fewframes.scores.settling import require_scores, settle
 
 

@@ -6,9 +6,9 @@ from fewframes.config.errors import InputError, unknown
 from fewframes.config.games import SUITES, all_games, refuse_multiplayer_game
 from fewframes.config.wording import listed
 from fewframes.scores.changed_games import plain_game
+from fewframes.scores.collection import Scores
 from fewframes.scores.importers.game_names import GameNames, has_form_of_id
 from fewframes.scores.left_out import LeftOut
-from fewframes.scores.series import Scores
 
 
 def resolve_games(games: str | Iterable[str], known: GameNames) -> set[str]:

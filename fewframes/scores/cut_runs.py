@@ -8,8 +8,9 @@ from statistics import fmean
 from fewframes.config.errors import InputError
 from fewframes.config.wording import counted, listed
 from fewframes.scores.budgets import places
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
-from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Run, Scores, Series
+from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Run, Series
 
 
 def evaluated_steps(run: Run) -> set[int]:

@@ -10,12 +10,13 @@ from fewframes.config.families.q_learning import Q_LEARNING
 from fewframes.config.settings import Settings
 from fewframes.config.wording import counted, listed
 from fewframes.scores.budgets import nominal_budget
+from fewframes.scores.collection import Scores
 from fewframes.scores.curves_file.merging import definition_of
 from fewframes.scores.cut_runs import cut_run, evaluated_steps
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.releases import may_be_one_release
-from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.series import Run, Series
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ from pathlib import Path
 from fewframes.config.catalog import expand_home
 from fewframes.config.errors import InputError
 from fewframes.config.wording import listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.formats import SUFFIXES
-from fewframes.scores.series import Scores
 
 # Marks a report's folder, whose tables are results and not scores.
 REPORT_MANIFEST = ".fewframes-report.json"

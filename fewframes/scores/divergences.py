@@ -12,10 +12,11 @@ from typing import Any
 
 from fewframes.config.settings import OLDER_RUNS
 from fewframes.config.wording import counted, listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
 from fewframes.scores.private_paths import without_folders
 from fewframes.scores.releases import may_be_one_release
-from fewframes.scores.series import CountedAs, Divergence, Run, Scores, Series, as_text
+from fewframes.scores.series import CountedAs, Divergence, Run, Series, as_text
 
 DIVERGENCE_RULE = (
     "A run that diverged counts at random play's score from that step on, even if its seed was started again and "

@@ -13,6 +13,7 @@ from fewframes.config.wording import counted, listed
 from fewframes.scores.at_budgets import at_budgets, read_last_evaluations, read_steps
 from fewframes.scores.changed_games import for_changed_games, plain_game
 from fewframes.scores.chosen_games import keep_games, resolve_games
+from fewframes.scores.collection import Scores
 from fewframes.scores.curves_file.merging import add_curves_file
 from fewframes.scores.curves_file.reading import CurvesFile, read_if_curves_file
 from fewframes.scores.cut_series import table_key
@@ -31,7 +32,7 @@ from fewframes.scores.references import read_references
 from fewframes.scores.releases import release_sentences
 from fewframes.scores.run_folders import read_run_folders
 from fewframes.scores.scales import Anchors, Scale, reference_scale
-from fewframes.scores.series import Scores, Series, as_text
+from fewframes.scores.series import Series, as_text
 from fewframes.scores.settling import left_out_summary, require_scores, settle
 from fewframes.scores.spellings import algorithm_key
 

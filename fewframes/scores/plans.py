@@ -12,9 +12,10 @@ from fewframes.config.wording import assignments, listed
 from fewframes.runs.stored_analysis import analysis_path, stored_analyses
 from fewframes.runs.study_folder import StudyFolder, read_grid
 from fewframes.scores.at_budgets import read_last_evaluations, read_steps
+from fewframes.scores.collection import Scores, StoredPlan
 from fewframes.scores.grouping import grouped
 from fewframes.scores.lookup import series_called
-from fewframes.scores.series import Scores, StoredPlan, as_text
+from fewframes.scores.series import as_text
 from fewframes.scores.spellings import algorithm_key
 
 _MOST_NAMED = 8

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from fewframes.config.wording import listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
-from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.series import Run, Series
 
 UNRECORDED = "release not recorded"
 

@@ -17,12 +17,13 @@ from fewframes.runs.record import RunRecord, read_run
 from fewframes.runs.run_config import RunConfig, with_known_modules
 from fewframes.runs.verdict import Cause
 from fewframes.scores.changed_games import name_of_game, plain_game
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import series_digest
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate, LeftOut
 from fewframes.scores.names import budget_suffixes, name_by_config, with_additions
 from fewframes.scores.planned_runs import MissingRun, missing_runs
-from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Divergence, Run, Scores, Series, as_text
+from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Divergence, Run, Series, as_text
 
 _CURVE_SETTINGS = ("eval_every_steps", "curve_eval_steps")
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from fewframes.config.games import MINATAR_BASELINES
 from fewframes.scores.budgets import places
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import score_diverged_runs
 from fewframes.scores.grouping import grouped
 from fewframes.scores.scales import (
@@ -18,7 +19,7 @@ from fewframes.scores.scales import (
     has_shipped_protocol,
     is_atari_game,
 )
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.series import Series
 
 
 def assign_scales(scores: Scores, references: Scale | None) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from fewframes.config.errors import InputError
 from fewframes.config.runtimes import is_repeatable
 from fewframes.config.wording import listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import note_outcomes
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate, LeftOut
@@ -16,7 +17,7 @@ from fewframes.scores.names import give_names
 from fewframes.scores.releases import split_by_release
 from fewframes.scores.scales import Scale
 from fewframes.scores.scaling import assign_scales, needs_other_scale
-from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.series import Run, Series
 
 
 def settle(scores: Scores, references: Scale | None, pool_releases: bool) -> None:

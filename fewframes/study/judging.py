@@ -7,8 +7,8 @@ from fewframes.analysis.statistics.verdicts import Verdict
 from fewframes.config.errors import InputError, RunFailedError
 from fewframes.runs.record import read_run
 from fewframes.runs.stored_analysis import Look, PairVerdict, StoredAnalysis
+from fewframes.scores.collection import Scores
 from fewframes.scores.run_folders import add_records
-from fewframes.scores.series import Scores
 from fewframes.scores.settling import settle
 from fewframes.study.plan import Plan
 

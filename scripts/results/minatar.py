@@ -11,7 +11,7 @@ from fewframes.config.wording import listed
 from fewframes.report.sections.budget import yardstick_columns
 from fewframes.report.tables import Number
 from fewframes.report.words import words
-from fewframes.scores.series import Scores
+from fewframes.scores.collection import Scores
 from scripts.doc_tables import table
 from scripts.results.records import with_analysis_of
 

@@ -14,8 +14,8 @@ from fewframes.analysis.whole import Analysis, analyse
 from fewframes.report.api import Source
 from fewframes.report.first_screen import first_screen
 from fewframes.report.words import say, words
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import divergence_sentences, named_divergences
-from fewframes.scores.series import Scores
 from scripts.doc_tables import DOCS, with_current_tables
 from scripts.results import final_scores, minatar, paper_test
 from scripts.results.minatar import MANY

@@ -7,7 +7,7 @@ from pathlib import Path
 from fewframes.runs.folder import RunFolder
 from fewframes.runs.record import read_run
 from fewframes.runs.study_folder import RunKey, StudyFolder
-from fewframes.scores.series import Scores, StoredPlan
+from fewframes.scores.collection import Scores, StoredPlan
 from fewframes.study.file import load_study
 
 ROOT = Path(__file__).parents[2]

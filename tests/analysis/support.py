@@ -3,8 +3,9 @@
 import numpy as np
 
 from fewframes.config.analysis_plan import read_plan
+from fewframes.scores.collection import Scores, StoredPlan
 from fewframes.scores.scales import Anchors, reference_scale
-from fewframes.scores.series import Run, Scores, Series, StoredPlan
+from fewframes.scores.series import Run, Series
 from fewframes.scores.settling import settle
 
 STEPS_PER_EVALUATION = 100

@@ -1,7 +1,8 @@
 import pytest
 
 from fewframes import InputError, aggregate, write_report
-from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.collection import Scores
+from fewframes.scores.series import Run, Series
 
 
 def test_too_many_resamples_are_refused():

@@ -12,7 +12,7 @@ from fewframes.report.first_screen import first_screen
 from fewframes.report.paper.methods import write_methods
 from fewframes.report.paper.results import verdicts_table
 from fewframes.report.words import say
-from fewframes.scores.series import StoredPlan
+from fewframes.scores.collection import StoredPlan
 from tests.scores.support import raw, read, write_run
 
 PLAN = {"compare": [["c51", "dueling"]], "at_steps": [50_000, 100_000], "last_evaluations": 2, "margin": 0.2}

@@ -29,11 +29,12 @@ from fewframes.report.markup import can_be_set, latex_with_breaks, markdown
 from fewframes.report.paper.citations import CITATION, works
 from fewframes.report.paper.settings_table import setting_name, value_text
 from fewframes.report.words import words
+from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate
 from fewframes.scores.scales import BEST_SERIES
-from fewframes.scores.series import SCORE_RULE, Scores, Series
+from fewframes.scores.series import SCORE_RULE, Series
 from fewframes.scores.spellings import algorithm_key
 
 _MOST_GAMES_BY_NAME = 10

@@ -13,9 +13,10 @@ from fewframes.config.wording import assignments
 from fewframes.report.page import Page
 from fewframes.report.tables import Table, Value
 from fewframes.report.words import words
+from fewframes.scores.collection import Scores, run_table
 from fewframes.scores.divergences import DIVERGENCE_RULE
 from fewframes.scores.scales import HUMAN_SCALE
-from fewframes.scores.series import SCORE_RULE, Scores, Series, as_text, run_table, without_padding
+from fewframes.scores.series import SCORE_RULE, Series, as_text, without_padding
 
 _RARELY_USED = ("use_action_mask", "wrapper")  # They are listed only where they are on.
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from fewframes.config.errors import InputError
 from fewframes.config.runtimes import is_repeatable
 from fewframes.config.wording import counted, listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.curves_file.reading import CurvesFile
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.private_paths import without_folders
 from fewframes.scores.releases import may_be_one_release
-from fewframes.scores.series import Divergence, Run, Scores, Series
+from fewframes.scores.series import Divergence, Run, Series
 
 
 def add_curves_file(file: CurvesFile, scores: Scores) -> None:

@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from fewframes.scores.collection import Scores
 from fewframes.scores.curves_file.records import Point
 from fewframes.scores.divergences import digest_of
 from fewframes.scores.grouping import grouped
 from fewframes.scores.left_out import Fate
-from fewframes.scores.series import Run, Scores
+from fewframes.scores.series import Run
 
 # How the reason of each fate began when that format was written.
 _REASON_STARTS = {

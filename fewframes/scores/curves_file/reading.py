@@ -13,6 +13,7 @@ from fewframes.config.errors import InputError
 from fewframes.config.settings import with_later_settings
 from fewframes.config.wording import counted, listed
 from fewframes.scores.changed_games import plain_game
+from fewframes.scores.collection import Scores, StoredPlan
 from fewframes.scores.curves_file.old_formats import add_fates, bring_in_diverged_runs
 from fewframes.scores.curves_file.records import (
     COLUMNS,
@@ -36,7 +37,7 @@ from fewframes.scores.importers.grids import read_grids
 from fewframes.scores.left_out import LeftOut
 from fewframes.scores.run_folders import departures_from_preset
 from fewframes.scores.scales import Anchors
-from fewframes.scores.series import Run, Scores, Series, StoredPlan
+from fewframes.scores.series import Run, Series
 
 _REMEDY = "Use the file as the report wrote it, or delete `exact_score` and `fewframes_record` to get a plain table."
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from fewframes.scores.collection import Scores
 from fewframes.scores.curves_file.records import (
     COLUMNS,
     FORMAT,
@@ -24,7 +25,7 @@ from fewframes.scores.curves_file.records import (
 from fewframes.scores.importers.cells import guarded, read_name, read_seed
 from fewframes.scores.private_paths import without_folders
 from fewframes.scores.scaling import references_of
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.series import Series
 
 
 def curves_csv(scores: Scores) -> str:

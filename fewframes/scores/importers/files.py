@@ -10,9 +10,9 @@ from pathlib import Path
 
 from fewframes.config.errors import InputError
 from fewframes.config.text_files import decode_text
+from fewframes.scores.collection import Scores
 from fewframes.scores.importers.cells import DecimalMark
 from fewframes.scores.importers.game_names import GameNames
-from fewframes.scores.series import Scores
 
 MAX_MEGABYTES = 64
 MAX_BYTES = MAX_MEGABYTES * 1_000_000

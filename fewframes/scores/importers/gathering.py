@@ -12,6 +12,7 @@ from fewframes.config.games import REFERENCE_SCORES, game_family
 from fewframes.config.settings import PROTOCOL
 from fewframes.config.wording import counted, listed
 from fewframes.scores.budgets import BUDGET_TOLERANCE, regime_of
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.columns import SUMMARIES, bare, reference_in
 from fewframes.scores.importers.entries import Entry, Listing
@@ -19,7 +20,7 @@ from fewframes.scores.importers.files import named_in_errors
 from fewframes.scores.importers.plausibility import refuse_if_normalized, warn_if_reference, warn_of_budgets_in_names
 from fewframes.scores.left_out import Fate, LeftOut
 from fewframes.scores.names import budget_suffixes
-from fewframes.scores.series import Run, Scores, Series
+from fewframes.scores.series import Run, Series
 from fewframes.scores.spellings import spelling_key
 
 

@@ -6,13 +6,14 @@ from itertools import pairwise
 
 from fewframes.config.errors import InputError
 from fewframes.scores.budgets import read_budget_steps
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.columns import BBF_SCORE, DQN_ZOO_SCORE
 from fewframes.scores.importers.entries import Entry, Listing
 from fewframes.scores.importers.files import ScoreFile
 from fewframes.scores.importers.game_names import atari_game_in
 from fewframes.scores.importers.layout import Layout
-from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE, Scores
+from fewframes.scores.series import FINAL_EVALUATION, SCORE_RULE
 
 _PATH_PARTS_TO_SEARCH = 4
 

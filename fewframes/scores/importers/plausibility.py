@@ -3,9 +3,10 @@
 from fewframes.config.errors import InputError
 from fewframes.config.games import REFERENCE_SCORES
 from fewframes.config.wording import listed
+from fewframes.scores.collection import Scores
 from fewframes.scores.grouping import grouped
 from fewframes.scores.importers.budgets import count_in_name
-from fewframes.scores.series import Scores, Series
+from fewframes.scores.series import Series
 
 # No agent averages a fraction of a point where random play gets hundreds; a normalized score does.
 _LARGE_RANDOM_SCORE = 100
