@@ -76,6 +76,15 @@ class BudgetAnswer:
         ]
 
     @property
+    def only_decided_pair(self) -> PairVerdict | None:
+        decided = [pair for pair in self.pairs if pair.verdict is not Verdict.UNDECIDED]
+        return decided[0] if len(decided) == 1 else None
+
+    @property
+    def has_seeds_needed(self) -> bool:
+        return any(row.pair.verdict is Verdict.UNDECIDED and row.pair.judgement.is_tested for row in self.rows)
+
+    @property
     def counts(self) -> Counter[Verdict | None]:
         """None counts the pairs without a test."""
         return Counter(pair.verdict if pair.judgement.is_tested else None for pair in self.pairs)
@@ -107,8 +116,7 @@ class FirstScreen:
 
     @property
     def has_seeds_needed(self) -> bool:
-        pairs = (row.pair for budget in self.budgets for row in budget.rows)
-        return any(pair.verdict is Verdict.UNDECIDED and pair.judgement.is_tested for pair in pairs)
+        return any(budget.has_seeds_needed for budget in self.budgets)
 
     def lines(self) -> list[str]:
         """All of it as plain text."""

@@ -175,8 +175,8 @@ def cut_episode_sentences(scores: Scores) -> Iterator[str]:
             clauses.append(f"for {series.name}, {listed(counts, most=60)}")
     if clauses:
         yield (
-            "`max_episode_frames` cut some episodes before the environment ended them, so the scores lack what those "
-            f"would still have earned or lost: {'; '.join(clauses)}."
+            "`max_episode_frames` cut some episodes short, so their scores lack any later rewards: "
+            f"{'; '.join(clauses)}."
         )
 
 

@@ -271,3 +271,11 @@ def test_the_question_names_every_agent_when_none_has_a_rival(tmp_path):
     scores = scores_of(tmp_path, {("dqn", 50_000): {"pong": [1, 2]}, ("c51", 100_000): {"pong": [3, 4]}})
     question = first_screen(analyse(scores)).question
     assert ("dqn" in question, "c51" in question, "compare" in question) == (True, True, False)
+
+
+def test_the_headline_names_the_only_decided_pair_and_counts_the_others(tmp_path):
+    returns = {name: {"pong": raw("pong", RETURNS[name])} for name in ("top", "close", "noisy")}
+    (headline,) = screen_of(scores_of(tmp_path, returns)).headline
+    named, counted = headline.split(". ")
+    assert re.findall("top|close|noisy|no difference", named) == ["no difference", "top", "close"]
+    assert re.findall(r"\d+|undecided|no difference", counted) == ["2", "undecided"]
