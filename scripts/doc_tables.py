@@ -19,7 +19,7 @@ from fewframes.config.families.q_learning import Q_LEARNING
 from fewframes.config.regimes import REGIME_SUMMARIES, REGIMES
 from fewframes.config.resolve import resolve
 from fewframes.config.seeds import MAX_LISTED_SEEDS
-from fewframes.config.settings import ROLES, Settings
+from fewframes.config.settings import FAMILIES, ROLES, Settings
 from fewframes.config.wording import setting_text
 from fewframes.environments.spaces import MAX_ACTIONS
 from fewframes.replay.weighting import MAX_HALF_LIVES
@@ -106,18 +106,22 @@ def _value(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else setting_text(value)
 
 
-def _setting_row(name: str) -> tuple[str, str, str]:
+def _setting_row(name: str) -> tuple[str, str, str, str]:
     field = Settings.model_fields[name]
     meaning = (field.description or "").removesuffix(".")
     if get_origin(field.annotation) is Literal:
         meaning += f" ({', '.join(f'`{choice}`' for choice in get_args(field.annotation))})"
-    return f"`{name}`", _value(_DEFAULTS.get(name, "")), meaning
+    families = [family.name for family in FAMILIES.values() if name in family.setting_names]
+    only_for = "" if len(families) in (0, len(FAMILIES)) else ", ".join(families)
+    return f"`{name}`", _value(_DEFAULTS.get(name, "")), only_for, meaning
 
 
 def settings_tables() -> str:
     return "\n".join(
         f"### {role.value.capitalize()}\n\n{rule}\n\n"
-        + table(("Setting", "Value", "Meaning"), (_setting_row(name) for name in ROLES if ROLES[name] is role))
+        + table(
+            ("Setting", "Value", "Only for", "Meaning"), (_setting_row(name) for name in ROLES if ROLES[name] is role)
+        )
         for role, rule in _ROLE_RULES.items()
     )
 

@@ -54,14 +54,15 @@ def answer() -> str:
         sentences.append(words.undecided_changes(undecided, len(analysis.changes)))
     by_final_policies = [pair.verdict for pair in _of_final_policies().verdicts.pairs]
     cautions = [
-        "That uses a score which we chose after the runs. We had planned to score the final policies. By those, "
+        f"These verdicts score a run by the mean of its last {analysis.plan.last_evaluations} evaluations. We chose "
+        "that after the runs. We had planned to score the final policies, and by those, "
         f"{by_final_policies.count(Verdict.UNDECIDED)} of the {len(by_final_policies)} pairs are undecided.",
         *divergence_sentences(named_divergences(_scores())),
     ]
     caption = (
         f"*Dueling's IQM over five MinAtar games minus each rival's. A score is {screen.basis['Score']} "
         f"{screen.basis['Scale']} The 95% bounds hold for all six at once. The green band is the margin of "
-        f"{analysis.plan.margin:g}.*"
+        f"{analysis.plan.margin:g}. A bar that lies wholly inside it is green: that difference does not matter.*"
     )
     return "\n".join(
         [

@@ -40,7 +40,8 @@ class QNetworkSettings(RunSettings):
     )
     observation_scale: Positive | Literal["auto"] = setting(
         Role.LEARNING,
-        "The network divides observations by this. `auto` is the upper bound of the observation space.",
+        "The network divides observations by this. For images and bytes, `auto` is the upper bound of the observation "
+        "space, if that is at most 255. Otherwise `auto` is 1.",
         default="auto",
         older_runs="auto",
         needs=Need("normalize_observations=false", lambda run: not run.normalize_observations),
