@@ -13,12 +13,14 @@ from fewframes.analysis.statistics.verdicts import Verdict
 from fewframes.analysis.whole import Analysis, analyse
 from fewframes.report.api import Source
 from fewframes.report.first_screen import first_screen
+from fewframes.report.style import plot_style, save_figure
 from fewframes.report.words import say, words
 from fewframes.scores.collection import Scores
 from fewframes.scores.divergences import divergence_sentences, named_divergences
 from scripts.doc_tables import DOCS, with_current_tables
 from scripts.results import final_scores, minatar, paper_test
 from scripts.results.minatar import MANY
+from scripts.results.paper_test_plot import scores_plot
 from scripts.results.records import RESULTS
 
 PAGE = DOCS / "results.md"
@@ -106,7 +108,10 @@ def with_current_results(page: str) -> str:
 
 
 def draw_figures() -> None:
-    """Takes each figure that the page shows from a report on its runs."""
+    """Draws the test of the paper on Atari, and takes the page's other figures from reports on their runs."""
+    with TemporaryDirectory() as folder, plot_style():
+        saved = save_figure(scores_plot(), Path(folder), "atari-answer")
+        shutil.copy(Path(folder, saved.png_path), DOCS / "images")
     shown = re.findall(r"images/([\w-]+)\.png", PAGE.read_text(encoding="utf-8"))
     reports: list[tuple[Source, dict[str, str]]] = [
         ([RESULTS / "der", RESULTS / "launchpad"], {"learning-curves": "game-curves-100k"}),

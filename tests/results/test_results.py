@@ -19,6 +19,7 @@ from scripts.results.final_scores import runs_table
 from scripts.results.minatar import with_plan
 from scripts.results.pages import PAGE, STEPS_WITHIN_LONG_RUNS, long_runs, with_current_results
 from scripts.results.paper_test import verdict_table
+from scripts.results.paper_test_plot import scores_plot
 from scripts.results.records import collect
 from tests.report.support import Written
 from tests.scores.support import write_run
@@ -26,8 +27,6 @@ from tests.support import ROOT, contents
 
 RESULTS = ROOT / "results"
 STUDIES = sorted(path.stem for path in RESULTS.glob("*.toml"))
-# The studies whose runs are stored as they finish. Every other one must be whole.
-UNDER_WAY = ["paper-test"]
 SECTIONS = (ROOT / "docs" / "results.md").read_text(encoding="utf-8").split("\n#")
 
 
@@ -64,15 +63,14 @@ def test_the_published_numbers_are_those_of_the_records():
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_the_page_has_one_score_for_each_run_of_a_whole_study_and_none_before(study):
+def test_the_page_has_one_score_for_each_run(study):
     (section,) = [text for text in SECTIONS if f"The study is `results/{study}.toml`" in text]
-    scores = sorted(map(recorded_score, recorded_runs(study)))
-    assert sorted(listed_scores(section)) == ([] if missing_runs(study) else scores)
+    assert sorted(listed_scores(section)) == sorted(map(recorded_score, recorded_runs(study)))
 
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_no_run_of_a_study_is_missing(study):
-    assert not missing_runs(study) or study in UNDER_WAY
+    assert not missing_runs(study)
 
 
 def test_a_study_of_two_seeds_gets_its_table_with_its_last_run(tmp_path):
@@ -93,14 +91,10 @@ def test_the_page_gives_the_answer_of_a_report_with_the_same_pairs(tmp_path):
 
 
 @pytest.mark.slow
-def test_what_the_readme_says_of_the_two_budgets_holds_for_the_records():
-    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+def test_what_the_pages_say_of_minatars_two_budgets_holds_for_the_records():
     analysis = analyse(with_plan(fewframes.load_scores(RESULTS / "minatar")))
     few, many = ({pair.second.algorithm: pair for pair in analysis.verdicts.at(each)} for each in analysis.comparisons)
     assert {pair.verdict for pair in few.values()} == {Verdict.UNDECIDED}
-    stated = {name.lower(): float(lead) for lead, name in re.findall(r"([\d.]+) ahead of ([\w-]+)", readme)}
-    assert stated == {rival: np.ceil(100 * pair.judgement.high) / 100 for rival, pair in few.items()}
-    assert f"within {analysis.plan.margin} of QR-DQN" in readme
     assert {rival: pair.verdict for rival, pair in many.items()} == {
         "c51": Verdict.UNDECIDED, "qr-dqn": Verdict.NO_DIFFERENCE, "iqn": Verdict.UNDECIDED,
     }  # fmt: skip
@@ -146,13 +140,11 @@ def exact_rank_test(first, second):
 
 
 @pytest.mark.parametrize(("games_won", "verdict"), [(5, "better"), (3, "undecided"), (0, "worse")])
-def test_the_test_of_the_paper_gives_the_exact_rank_tests_verdict_with_its_last_run(tmp_path, games_won, verdict):
+def test_the_test_of_the_paper_gives_the_exact_rank_tests_verdict(tmp_path, games_won, verdict):
     keys = load_study(shutil.copy(RESULTS / "paper-test.toml", tmp_path)).grid.run_keys()
     games = sorted({key.game for key in keys})
     scores = {"c51": [[500, 510]] * 5, "dueling": [[600, 610]] * games_won + [[400, 410]] * (5 - games_won)}
     for key in keys:
-        if key is keys[-1]:
-            assert "|" not in verdict_table(tmp_path)
         score = scores[key.series][games.index(key.game)][key.seed - 1]
         write_run(tmp_path / "paper-test" / str(key), key.series, key.game, key.seed, score)
     pair, probability, p_value, stated = verdict_table(tmp_path).splitlines()[-1][2:-2].split(" | ")
@@ -162,6 +154,65 @@ def test_the_test_of_the_paper_gives_the_exact_rank_tests_verdict_with_its_last_
     rows = runs_table("paper-test", "paper", "random", results=tmp_path).splitlines()
     assert rows[0] == "| Game | `dueling` | Table 2 | `c51` | Table 2 | Random |"
     assert rows[2].endswith(" | 296 | 500 and 510 | 43.9 | 29.0 |")  # James Bond
+
+
+def atari_test_scores(agent):
+    """By game, each seed's mean return, straight from the records."""
+    scores = defaultdict(list)
+    for run in sorted((RESULTS / "paper-test" / agent).glob("*/seed-*")):
+        final = json.loads((run / "evaluation.jsonl").read_text().splitlines()[-1])
+        scores[run.parent.name].append(np.mean(final["returns"]))
+    return scores
+
+
+def stated_numbers(path, pattern):
+    (match,) = re.finditer(pattern, " ".join(path.read_text(encoding="utf-8").split()))
+    return tuple(map(float, match.groups()))
+
+
+def test_the_published_verdict_on_atari_is_the_exact_rank_tests_on_the_records():
+    probability, p_value = exact_rank_test(*(list(atari_test_scores(agent).values()) for agent in ("dueling", "c51")))
+    assert p_value > 0.05
+    *interval, stated_p = stated_numbers(PAGE, r"`c51` \| ([\d.]+) \(([\d.]+) to ([\d.]+)\) \| ([\d.]+) \| undecided")
+    assert (interval[0], stated_p) == pytest.approx((probability, p_value), abs=0.005)
+    assert stated_numbers(PAGE, r"Dueling wins (\d+) of the 20") == pytest.approx((20 * probability,))
+    assert stated_numbers(ROOT / "README.md", r"([\d.]+) \(95% interval ([\d.]+) to ([\d.]+)\)") == tuple(interval)
+
+
+def test_the_published_number_of_wins_is_the_fewest_that_decide():
+    (needed,) = stated_numbers(PAGE, r"needs (\d+) wins")
+    ours_by_wins = {0: [0, 0.5], 1: [0, 2], 2: [0, 4], 3: [2, 4], 4: [4, 5]}  # Against scores of 1 and 3.
+
+    def p_value(wins):
+        return exact_rank_test([ours_by_wins[np.clip(wins - 4 * game, 0, 4)] for game in range(5)], [[1, 3]] * 5)[1]
+
+    assert p_value(needed) < 0.05 < p_value(needed - 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "means"),
+    [
+        (
+            "Dueling",
+            {"jamesbond": 296.46, "amidar": 199.31, "seaquest": 351.10, "up_n_down": 3553.12, "frostbite": 259.18},
+        ),
+        ("C51", {"jamesbond": 43.85, "amidar": 78.41, "seaquest": 163.69, "up_n_down": 1970.28, "frostbite": 215.25}),
+    ],
+)
+def test_the_published_counts_of_runs_above_table_2_are_the_records(name, means):
+    above = sum(score > means[game] for game, scores in atari_test_scores(name.lower()).items() for score in scores)
+    assert stated_numbers(PAGE, rf"Table 2's {name} in (\d+) of its 10 runs") == (above,)
+
+
+def test_the_figure_of_the_atari_test_draws_each_run_under_its_game_and_agent():
+    panels = scores_plot().axes
+    assert len(panels) == 5
+    for axes in panels:
+        game = {"James Bond": "jamesbond", "Up'n Down": "up_n_down"}.get(axes.get_title(), axes.get_title().lower())
+        agents = [label.get_text().lower() for label in axes.get_xticklabels()]
+        dots = {agents[round(np.mean(line.get_xdata()))]: line for line in axes.lines if line.get_marker() == "o"}
+        for agent in ("dueling", "c51"):
+            assert sorted(dots[agent].get_ydata()) == pytest.approx(sorted(atari_test_scores(agent)[game]))
 
 
 def test_a_report_counts_every_run():
