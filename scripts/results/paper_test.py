@@ -6,12 +6,14 @@ import fewframes
 from fewframes.analysis.whole import analyse
 from fewframes.report.tables import Number
 from scripts.doc_tables import table
-from scripts.results.records import RESULTS, with_analysis_of
+from scripts.results.records import RESULTS, is_whole, with_analysis_of
 
 STUDY = "paper-test"
 
 
 def verdict_table(results: Path = RESULTS) -> str:
+    if not is_whole(STUDY, results):
+        return "The verdict comes with the last run.\n"
     stored = fewframes.load_scores(results / STUDY)
     scores = with_analysis_of(str(results / f"{STUDY}.toml"), stored, is_fixed_beforehand=True)
     (pair,) = analyse(scores).verdicts.pairs

@@ -34,10 +34,14 @@ def recorded_runs(study):
     return sorted((RESULTS / study).glob("*/*/seed-*"))
 
 
-def recorded_score(run):
+def final_mean_return(run):
     final = RunFolder(run).evaluation_rows()[-1]
     assert final["final"]
-    mean = sum(final["returns"]) / len(final["returns"])
+    return sum(final["returns"]) / len(final["returns"])
+
+
+def recorded_score(run):
+    mean = final_mean_return(run)
     text = f"{mean:,.0f}" if abs(mean) >= 100 else f"{mean:.1f}" if abs(mean) >= 1 else f"{mean:.2f}"
     return run.parents[1].name, run.parent.name.replace("+", "/"), text
 
@@ -140,11 +144,13 @@ def exact_rank_test(first, second):
 
 
 @pytest.mark.parametrize(("games_won", "verdict"), [(5, "better"), (3, "undecided"), (0, "worse")])
-def test_the_test_of_the_paper_gives_the_exact_rank_tests_verdict(tmp_path, games_won, verdict):
+def test_the_test_of_the_paper_gives_the_exact_rank_tests_verdict_with_its_last_run(tmp_path, games_won, verdict):
     keys = load_study(shutil.copy(RESULTS / "paper-test.toml", tmp_path)).grid.run_keys()
     games = sorted({key.game for key in keys})
     scores = {"c51": [[500, 510]] * 5, "dueling": [[600, 610]] * games_won + [[400, 410]] * (5 - games_won)}
     for key in keys:
+        if key is keys[-1]:
+            assert "|" not in verdict_table(tmp_path)
         score = scores[key.series][games.index(key.game)][key.seed - 1]
         write_run(tmp_path / "paper-test" / str(key), key.series, key.game, key.seed, score)
     pair, probability, p_value, stated = verdict_table(tmp_path).splitlines()[-1][2:-2].split(" | ")
@@ -160,8 +166,7 @@ def atari_test_scores(agent):
     """By game, each seed's mean return, straight from the records."""
     scores = defaultdict(list)
     for run in sorted((RESULTS / "paper-test" / agent).glob("*/seed-*")):
-        final = json.loads((run / "evaluation.jsonl").read_text().splitlines()[-1])
-        scores[run.parent.name].append(np.mean(final["returns"]))
+        scores[run.parent.name].append(final_mean_return(run))
     return scores
 
 
